@@ -1,0 +1,30 @@
+import type { StoreLocation } from '../storage/store.js';
+
+/** A checked `lakejoin.yaml`: defaults filled in, paths absolute, SQL files read. */
+export interface Config {
+  readonly name: string;
+  readonly source: SourceConfig;
+  readonly storage: StoreLocation;
+  readonly stateFolder: string;
+  readonly checkpointMs: number;
+  /** How long replaced files are kept. */
+  readonly retainMs: number;
+  readonly memoryBytes: number;
+  readonly http: { readonly host: string; readonly port: number } | false;
+  readonly tables: readonly TableConfig[];
+}
+
+export interface SourceConfig {
+  /** A connection URL, which may hold a password. */
+  readonly postgres: string;
+  /** DuckDB types that replace the default mapping, by `table.column` or `schema.table.column`. */
+  readonly columns: Readonly<Record<string, string>>;
+}
+
+export interface TableConfig {
+  readonly name: string;
+  readonly query: string;
+  readonly key: readonly string[];
+  readonly partitionBy: readonly string[];
+  readonly precombine: string;
+}

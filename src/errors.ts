@@ -1,0 +1,32 @@
+/**
+ * What a failure means for the caller.
+ *
+ * - `config`: the command line, the config or a query is wrong. Exit code 2.
+ * - `unavailable`: Postgres, storage or the disk may recover by itself, so a running service retries.
+ * - `blocked`: a source value cannot be stored. A running service stays up until the row is corrected.
+ * - `fatal`: going on could break the promise. Exit code 1.
+ */
+export type ErrorKind = 'config' | 'unavailable' | 'blocked' | 'fatal';
+
+/** A failure that users can act on. Neither text may hold a secret. */
+export class LakejoinError extends Error {
+  constructor(
+    readonly kind: ErrorKind,
+    message: string,
+    readonly remedy: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  // Node reports a refused connection to a name with several addresses this way, with no message of its own.
+  if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of a system or Postgres error, such as ENOENT or 42501. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error ? String(error.code) : undefined;
+}
