@@ -1,0 +1,29 @@
+import { defineConfig } from 'vitest/config';
+import { CountReporter } from './test/support/count-reporter.js';
+
+const MINUTE_MS = 60_000;
+
+export default defineConfig({
+  test: {
+    globalSetup: 'test/support/global-setup.ts',
+    reporters: ['default', new CountReporter()],
+    maxWorkers: 2,
+    projects: [
+      project('main', 'test/**/*.test.ts', ['test/interop/**'], 3 * MINUTE_MS),
+      project('interop', 'test/interop/**/*.test.ts', [], 10 * MINUTE_MS),
+    ],
+  },
+});
+
+function project(name: string, include: string, exclude: string[], timeoutMs: number) {
+  return {
+    test: {
+      name,
+      include: [include],
+      exclude,
+      setupFiles: 'test/support/worker-setup.ts',
+      testTimeout: timeoutMs,
+      hookTimeout: timeoutMs,
+    },
+  };
+}
