@@ -77,7 +77,9 @@ export function diagnose(error: unknown, location: S3Location, hasWorked: boolea
   const answer = `the store answered ${status} ${reply.name}: ${firstLine(error)}`;
   if (status === 501)
     return fatal(answer, 'Use a store with conditional writes, such as Amazon S3 or a current MinIO.');
-  if (status >= 500 || PASSING_STATUSES.includes(status) || PASSING_CODES.includes(reply.name ?? '')) {
+  // The SDK gives no code for a reply that it cannot parse, such as a long copy's that broke off.
+  const isGarbled = status === 200 && reply.name === 'Error';
+  if (status >= 500 || isGarbled || PASSING_STATUSES.includes(status) || PASSING_CODES.includes(reply.name ?? '')) {
     return unavailable(answer, 'Check the health and the free space of the store.');
   }
   return fatal(answer, 'Check storage.url, and that storage.endpoint is the address of an S3 API.');

@@ -26,20 +26,19 @@ export class S3Store implements Store {
   readonly url: string;
   readonly #bucket: string;
   readonly #prefix: string;
+  readonly #isAmazon: boolean;
   readonly #requests: S3Requests;
 
   constructor(location: S3Location, patience: Patience = DEFAULT_PATIENCE) {
     this.url = `s3://${location.bucket}/${location.prefix}`.slice(0, -1);
     this.#bucket = location.bucket;
     this.#prefix = location.prefix;
+    this.#isAmazon = location.endpoint === undefined;
     this.#requests = new S3Requests(location, patience);
   }
 
   get(key: string): Promise<StoredObject | undefined> {
-    return this.#requests.run(`read ${this.url}/${key}`, 'urgentMs', async (attempt) => {
-      const object = await this.#open(key, attempt);
-      return object && { body: Buffer.concat(await object.body.toArray()), version: object.version };
-    });
+    return this.#requests.run(`read ${this.url}/${key}`, 'urgentMs', (attempt) => this.#read(key, attempt));
   }
 
   download(key: string, file: string): Promise<boolean> {
@@ -66,10 +65,12 @@ export class S3Store implements Store {
 
   swap(key: string, body: Buffer, expected: string | undefined): Promise<string | undefined> {
     const condition = expected === undefined ? { IfNoneMatch: '*' } : { IfMatch: expected };
-    return this.#requests.run(`write ${this.url}/${key}`, 'urgentMs', async ({ client, options, allow }) => {
-      allow(body.length);
+    return this.#requests.run(`write ${this.url}/${key}`, 'urgentMs', async (attempt) => {
+      // Some releases of MinIO let If-Match pass when the object is gone.
+      if (expected !== undefined && !this.#isAmazon && !(await this.#read(key, attempt))) return undefined;
+      attempt.allow(body.length);
       const command = new PutObjectCommand({ ...this.#object(key), Body: body, ...condition });
-      const reply = await unless(isFailedCondition, client.send(command, options));
+      const reply = await unless(isFailedCondition, attempt.client.send(command, attempt.options));
       return reply && required(reply.ETag);
     });
   }
@@ -134,6 +135,11 @@ export class S3Store implements Store {
 
   #object(key: string): { Bucket: string; Key: string } {
     return { Bucket: this.#bucket, Key: this.#prefix + checkedKey(key) };
+  }
+
+  async #read(key: string, attempt: Attempt): Promise<StoredObject | undefined> {
+    const object = await this.#open(key, attempt);
+    return object && { body: Buffer.concat(await object.body.toArray()), version: object.version };
   }
 
   async #open(key: string, attempt: Attempt): Promise<{ body: Readable; version: string } | undefined> {
