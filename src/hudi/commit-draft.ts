@@ -1,0 +1,86 @@
+import { randomUUID } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { join, posix } from 'node:path';
+import { formatSchema, nullableField } from './avro-schema.js';
+import { META_COLUMNS, type StoredColumn } from './columns.js';
+import { formatCommitMetadata, type WriteStat } from './commit-metadata.js';
+import { type Action, dataFilePath, type FileGroupId, timelinePath } from './file-names.js';
+import type { Instant } from './instant.js';
+import { formatProperties, PARTITION_METADATA_NAME, PROPERTIES_PATH } from './properties.js';
+import type { HudiTable } from './table.js';
+
+/** A local file and its place in storage. */
+export interface LocalFile {
+  readonly key: string;
+  readonly file: string;
+  readonly size: number;
+}
+
+/** A whole commit as local files. It happens when `completed` reaches storage, which must be after `files` do. */
+export interface PreparedCommit {
+  readonly table: HudiTable;
+  readonly instant: Instant;
+  readonly files: readonly LocalFile[];
+  readonly completed: LocalFile;
+  readonly stats: readonly WriteStat[];
+  /** Brings the table in memory up to date, once the commit is published. */
+  record(): void;
+}
+
+/** Collects the data files of one commit, then adds the files that describe them. */
+export class CommitDraft {
+  /** The schema of data files, which unlike the commit's has the meta columns. */
+  readonly fileSchema: string;
+  readonly #files: LocalFile[] = [];
+  readonly #stats: WriteStat[] = [];
+
+  constructor(
+    readonly table: HudiTable,
+    readonly instant: Instant,
+    readonly columns: readonly StoredColumn[],
+    /** Where the local files go. The caller removes it. */
+    readonly folder: string,
+  ) {
+    const metaFields = META_COLUMNS.map((name) => nullableField(name, 'string'));
+    this.fileSchema = formatSchema(table.name, [...metaFields, ...columns.map(({ field }) => field)]);
+  }
+
+  add(file: string, stat: WriteStat): void {
+    this.#files.push({ key: this.table.keyOf(dataFilePath(stat.file)), file, size: stat.bytes });
+    this.#stats.push(stat);
+  }
+
+  async finish(
+    action: Action,
+    retired: readonly FileGroupId[],
+    metadata: Readonly<Record<string, string>>,
+  ): Promise<PreparedCommit> {
+    const { table, instant, columns } = this;
+    const files = [...this.#files];
+    if (!table.lastInstant) files.push(await this.#save(PROPERTIES_PATH, formatProperties(table.properties)));
+    for (const partition of new Set(this.#stats.map(({ file }) => file.partition))) {
+      if (table.hasPartition(partition)) continue;
+      const text = formatProperties({ commitTime: instant, partitionDepth: `${table.definition.partitionBy.length}` });
+      files.push(await this.#save(posix.join(partition, PARTITION_METADATA_NAME), text));
+    }
+    const schema = formatSchema(
+      table.name,
+      columns.map(({ field }) => field),
+    );
+    const json = formatCommitMetadata(action, this.#stats, retired, { schema, ...metadata });
+    const completed = await this.#save(timelinePath({ instant, action }), json);
+    const record = (): void => {
+      table.add(files.map(({ key, size }) => ({ key, size, modified: Date.now() })));
+      table.retire(retired, instant);
+      table.timeline.push({ instant, action });
+      table.columns = columns;
+    };
+    return { table, instant, files, completed, stats: this.#stats, record };
+  }
+
+  async #save(path: string, text: string): Promise<LocalFile> {
+    const file = join(this.folder, randomUUID());
+    await writeFile(file, text);
+    return { key: this.table.keyOf(path), file, size: Buffer.byteLength(text) };
+  }
+}

@@ -1,0 +1,69 @@
+import type { Database } from '../duckdb/database.js';
+import { listLiteral } from '../duckdb/quote.js';
+import { writeBaseFiles } from './base-file.js';
+import type { CommitDraft } from './commit-draft.js';
+import { dataFileName } from './file-names.js';
+import { readSlices } from './reader.js';
+import type { FileSlice, HudiTable } from './table.js';
+
+/** Each log costs every reader a request. */
+export const MAX_LOGS = 32;
+/** Below this, logs are cheap to merge however small the base file is. */
+const MIN_LOG_BYTES = 16e6;
+/** One round should not hold up the next checkpoint for long. */
+const ROUND_BYTES = 64e6;
+const ROUND_FILES = 2000;
+
+/** The slices that are worth compacting, most logs first. A log written before `staleMs` is reason enough. */
+export function slicesToCompact(table: HudiTable, staleMs: number): FileSlice[] {
+  return table
+    .slices()
+    .filter(({ base, logs }) => {
+      const isLarge = totalBytes(logs) >= Math.max(base?.size ?? 0, MIN_LOG_BYTES);
+      return logs.length >= MAX_LOGS || isLarge || logs.some(({ modified }) => modified <= staleMs);
+    })
+    .sort((a, b) => b.logs.length - a.logs.length);
+}
+
+/** As many leading slices as one commit should take, and at least one. */
+export function firstRound(slices: readonly FileSlice[]): FileSlice[] {
+  let bytes = 0;
+  let files = 0;
+  return slices.filter((slice, index) => {
+    bytes += sliceBytes(slice);
+    files += slice.logs.length + 1;
+    return index === 0 || (bytes <= ROUND_BYTES && files <= ROUND_FILES);
+  });
+}
+
+export function sliceBytes({ base, logs }: FileSlice): number {
+  return (base?.size ?? 0) + totalBytes(logs);
+}
+
+function totalBytes(files: readonly { readonly size: number }[]): number {
+  return files.reduce((sum, { size }) => sum + size, 0);
+}
+
+/** Writes each slice's merged rows as a new base file. Gives the slices that have no rows left, and so get none. */
+export async function writeCompacted(
+  db: Database,
+  draft: CommitDraft,
+  slices: readonly FileSlice[],
+): Promise<FileSlice[]> {
+  const names = slices.map(({ partition, fileId }) => ({ partition, fileId, baseInstant: draft.instant, version: 0 }));
+  const rows = await readSlices(db, draft.table, slices);
+  try {
+    const sql = `
+      select * exclude (_lj_slice) replace (${listLiteral(names.map(dataFileName))}[_lj_slice + 1] as _hoodie_file_name),
+             _lj_slice as _lj_file
+      from (${rows.sql})`;
+    const files = await writeBaseFiles(db, { sql, schema: draft.fileSchema, folder: draft.folder });
+    for (const [index, { path, rows, bytes }] of files) {
+      const previous = { baseInstant: slices[index]!.logs[0]!.baseInstant, logs: [] };
+      draft.add(path, { file: names[index]!, bytes, inserts: 0, updates: rows, deletes: 0, previous });
+    }
+    return slices.filter((_, index) => !files.has(index));
+  } finally {
+    await rows.release();
+  }
+}

@@ -1,0 +1,103 @@
+import { appendFileSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Database } from '../duckdb/database.js';
+import { identifiers, listLiteral, literal } from '../duckdb/quote.js';
+import { type ParquetInput, writeBaseFiles, writeParquetFiles } from './base-file.js';
+import type { CommitDraft } from './commit-draft.js';
+import { MissingFile } from './damage.js';
+import { type DataFileName, dataFileName, dataFilePath, type FileGroupId } from './file-names.js';
+import { recordKeySql } from './keys.js';
+import { dataBlockFrame, deleteBlock } from './log-block.js';
+import { type FileSlice, groupKey } from './table.js';
+
+/** A file group that a commit writes to, with the number of rows of each kind. */
+export interface GroupChange extends FileGroupId {
+  readonly isNew: boolean;
+  readonly inserts: number;
+  readonly updates: number;
+  readonly deletes: number;
+}
+
+export interface NetChanges {
+  /**
+   * A relation with one row per changed key: the table's columns, a distinct `_lj_number`, and two indexes into
+   * `groups`, each of which may be null. The row is written to `_lj_target`, and its key deleted from `_lj_leaves`.
+   */
+  readonly relation: string;
+  readonly groups: readonly GroupChange[];
+}
+
+/** Bounds the keys that are JavaScript strings at one time. */
+const KEYS_PER_DELETE_BLOCK = 250_000;
+
+/** Writes a base file for each new group, since some readers drop a group without one, and a log for each other. */
+export async function writeChanges(db: Database, draft: CommitDraft, changes: NetChanges): Promise<void> {
+  const { table, instant } = draft;
+  const slices = new Map(table.slices().map((slice) => [groupKey(slice), slice]));
+  const targets = changes.groups.map((group) => {
+    const slice = slices.get(groupKey(group));
+    if (!group.isNew && !slice?.base) throw new MissingFile(`${table.keyOf(groupKey(group))}_*.parquet`);
+    return { ...group, slice, file: nextFile(group, slice, draft) };
+  });
+  const input = (isNew: boolean): ParquetInput => {
+    const fileNames = targets.map(({ file }) => (isNew ? dataFileName(file) : file.fileId));
+    const pick = (texts: readonly string[]): string => `${listLiteral(texts)}[_lj_target + 1]`;
+    const sql = `
+      select ${literal(instant)} as _hoodie_commit_time,
+             ${literal(`${instant}_0_`)} || _lj_number as _hoodie_commit_seqno,
+             ${keySql(draft)} as _hoodie_record_key,
+             ${pick(targets.map(({ partition }) => partition))} as _hoodie_partition_path,
+             ${pick(fileNames)} as _hoodie_file_name,
+             ${identifiers(draft.columns.map(({ name }) => name))},
+             _lj_target as _lj_file
+      from ${changes.relation}
+      where [${targets.map((target) => target.isNew === isNew).join(',')}][_lj_target + 1]`;
+    return { sql, schema: draft.fileSchema, folder: draft.folder };
+  };
+  const logFile = (index: number): string => join(draft.folder, `.${targets[index]!.fileId}.log`);
+
+  const bases = targets.some(({ isNew }) => isNew) ? await writeBaseFiles(db, input(true)) : undefined;
+  if (targets.some(({ isNew, inserts, updates }) => !isNew && inserts + updates > 0)) {
+    for (const [index, { path, bytes }] of await writeParquetFiles(db, input(false))) {
+      const { head, tail } = dataBlockFrame(instant, draft.fileSchema, bytes);
+      for (const piece of [head, readFileSync(path), tail]) appendFileSync(logFile(index), piece);
+    }
+  }
+  if (targets.some(({ deletes }) => deletes > 0)) {
+    for await (const [index, keys] of deletedKeys(db, draft, changes)) {
+      appendFileSync(logFile(index), deleteBlock(instant, draft.fileSchema, targets[index]!.partition, keys));
+    }
+  }
+
+  for (const [index, { file, slice, inserts, updates, deletes }] of targets.entries()) {
+    const path = bases?.get(index)?.path ?? logFile(index);
+    const previous = slice?.base && {
+      baseInstant: slice.base.baseInstant,
+      base: dataFilePath(slice.base),
+      logs: slice.logs.map(dataFilePath),
+    };
+    draft.add(path, { file, bytes: statSync(path).size, inserts, updates, deletes, previous });
+  }
+}
+
+function nextFile({ partition, fileId }: FileGroupId, slice: FileSlice | undefined, draft: CommitDraft): DataFileName {
+  const last = slice?.logs.at(-1) ?? slice?.base;
+  return { partition, fileId, baseInstant: last?.baseInstant ?? draft.instant, version: last ? last.version + 1 : 0 };
+}
+
+function keySql({ table, columns }: CommitDraft): string {
+  return recordKeySql(table.definition.key.map((key) => columns.find(({ name }) => name === key)!));
+}
+
+async function* deletedKeys(db: Database, draft: CommitDraft, changes: NetChanges): AsyncGenerator<[number, string[]]> {
+  const result = await db.connection.run(`
+    select _lj_leaves, to_json(list(${keySql(draft)}))::varchar
+    from ${changes.relation} where _lj_leaves is not null
+    group by _lj_leaves, _lj_number // ${KEYS_PER_DELETE_BLOCK}`);
+  for await (const chunk of result) {
+    for (let row = 0; row < chunk.rowCount; row++) {
+      const [group, keys] = chunk.getRowValues(row);
+      yield [Number(group), JSON.parse(String(keys)) as string[]];
+    }
+  }
+}
