@@ -1,0 +1,122 @@
+import { randomUUID } from 'node:crypto';
+import PQueue from 'p-queue';
+import { LakejoinError } from '../errors.js';
+import type { Store } from '../storage/store.js';
+import { type Head, headKey, LeaseLost, readHead, type StoredHead } from './head.js';
+import { type CommitFiles, publish, stage, sweepStaging } from './staging.js';
+
+export const RENEW_MS = 2500;
+const WRITE_ATTEMPTS = 3;
+
+/**
+ * The holder of a pipeline's lease. The lease only keeps writers from wasting each other's work: what keeps tables
+ * right is that every decision is a conditional write of the head, which fails once another writer has written it.
+ */
+export class Writer<Progress> {
+  /** Called whenever progress has become durable. */
+  onStored: (progress: Progress) => void = () => undefined;
+  readonly #store: Store;
+  readonly #name: string;
+  readonly #writes = new PQueue({ concurrency: 1 });
+  readonly #failure = new AbortController();
+  readonly #renewal: NodeJS.Timeout;
+  #stored: StoredHead<Progress>;
+  /** What the next write will store. */
+  #next: Head<Progress>;
+
+  /** Takes over a head that already names the caller as the lease's holder. */
+  constructor(store: Store, name: string, stored: StoredHead<Progress>) {
+    this.#store = store;
+    this.#name = name;
+    this.#stored = stored;
+    this.#next = stored.head;
+    this.#renewal = setInterval(() => {
+      if (this.#writes.pending === 0) this.#write().catch(() => undefined);
+    }, RENEW_MS);
+  }
+
+  get pipeline(): string {
+    return this.#next.pipeline;
+  }
+
+  get progress(): Progress | null {
+    return this.#next.progress;
+  }
+
+  /** Aborts when a write fails. Its outcome may be unknown, so this writer is finished: take the lease anew. */
+  get failed(): AbortSignal {
+    return this.#failure.signal;
+  }
+
+  /** Finishes what an earlier writer decided, and drops what it did not. Call it before anything else. */
+  async recover(): Promise<void> {
+    await this.#publish();
+    await sweepStaging(this.#store, this.#name, this.#next.epoch);
+  }
+
+  /** Stages the files, decides them together with the progress, and puts them in place. */
+  async commit(files: CommitFiles, progress: Progress): Promise<void> {
+    const pending = await stage(this.#store, this.#name, this.#next.epoch, files);
+    this.#next = { ...this.#next, pending, progress };
+    await this.#write();
+    await this.#publish();
+  }
+
+  /** Records progress that changes no file. The next renewal stores it. */
+  advance(progress: Progress): void {
+    this.#next = { ...this.#next, progress };
+  }
+
+  /** Stores the progress now. It also proves that we held the lease, and that no one will publish old files again. */
+  async save(): Promise<void> {
+    await this.#write();
+  }
+
+  /** Frees the lease, so that a successor need not wait for it to run out. */
+  async release(): Promise<void> {
+    clearInterval(this.#renewal);
+    this.#next = { ...this.#next, lease: null };
+    await this.#write();
+  }
+
+  async #publish(): Promise<void> {
+    if (!this.#next.pending) return;
+    await publish(this.#store, this.#next.pending);
+    this.#next = { ...this.#next, pending: null };
+  }
+
+  #write(): Promise<void> {
+    return this.#writes.add(async () => {
+      this.failed.throwIfAborted();
+      try {
+        this.#stored = await writeHead(this.#store, this.#name, this.#next, this.#stored.version);
+      } catch (error) {
+        clearInterval(this.#renewal);
+        this.#failure.abort(error);
+        throw error;
+      }
+      if (this.#stored.head.progress) this.onStored(this.#stored.head.progress);
+    });
+  }
+}
+
+/** Replaces version `expected` of the head. A failed request may have landed, so only reading it back is a verdict. */
+export async function writeHead<Progress>(
+  store: Store,
+  name: string,
+  next: Head<Progress>,
+  expected: string | undefined,
+): Promise<StoredHead<Progress>> {
+  const head = { ...next, write: randomUUID() };
+  const body = Buffer.from(JSON.stringify(head));
+  let failure: unknown = new LakejoinError('unavailable', `${store.url} keeps refusing the head.`, 'Check the store.');
+  for (let attempt = 0; attempt < WRITE_ATTEMPTS; attempt++) {
+    const noteFailure = (error: unknown): undefined => void (failure = error);
+    const version = await store.swap(headKey(name), body, expected).catch(noteFailure);
+    if (version) return { head, version };
+    const found = await readHead<Progress>(store, name).then((stored) => ({ stored }), noteFailure);
+    if (found?.stored?.head.write === head.write) return found.stored;
+    if (found && found.stored?.version !== expected) throw new LeaseLost();
+  }
+  throw failure;
+}
