@@ -1,0 +1,55 @@
+/** The other engines, installed on first use at pinned versions. */
+import { existsSync } from 'node:fs';
+import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { execute, findOnPath } from '../../../src/demo/programs.js';
+
+const CACHE = join(homedir(), '.cache', 'lakejoin');
+
+const REMEDIES = {
+  python3: 'Install Python 3.10 or newer with pip (on Debian: apt-get install python3-pip).',
+  java: 'Install Java 17 (on Debian: apt-get install openjdk-17-jre-headless).',
+  mvn: 'Install Maven (on Debian: apt-get install maven).',
+};
+
+export function requireProgram(program: keyof typeof REMEDIES): string {
+  const path = findOnPath(program);
+  if (!path) throw new Error(`This test needs ${program}, which is not on PATH. ${REMEDIES[program]}`);
+  return path;
+}
+
+/** A folder for PYTHONPATH that holds the package and what it depends on. */
+export async function pythonPackage(name: string, version: string): Promise<string> {
+  const python = requireProgram('python3');
+  // Wheels are built for one version of Python.
+  const { stdout } = await execute(python, ['-c', 'import sys; print(sys.implementation.cache_tag)']);
+  return installOnce(`${name}-${version}-${stdout.trim()}`, (folder) =>
+    execute(python, ['-m', 'pip', 'install', '--quiet', `--target=${folder}`, `${name}==${version}`]),
+  );
+}
+
+export async function mavenJar(group: string, artifact: string, version: string): Promise<string> {
+  const installed = await installOnce(`${artifact}-${version}`, (folder) => {
+    const args = [`-Dartifact=${group}:${artifact}:${version}`, `-DoutputDirectory=${folder}`];
+    return execute(requireProgram('mvn'), ['--batch-mode', '--quiet', 'dependency:copy', ...args], { cwd: folder });
+  });
+  return join(installed, `${artifact}-${version}.jar`);
+}
+
+/** Runs that race each fill a folder of their own, and the first to rename its folder wins. */
+async function installOnce(name: string, fill: (folder: string) => Promise<unknown>): Promise<string> {
+  const installed = join(CACHE, name);
+  if (existsSync(installed)) return installed;
+  process.stderr.write(`Installing ${installed}\n`);
+  await mkdir(CACHE, { recursive: true });
+  const draft = await mkdtemp(`${installed}.`);
+  try {
+    await fill(draft);
+    await rename(draft, installed);
+  } catch (error) {
+    await rm(draft, { recursive: true, force: true });
+    if (!existsSync(installed)) throw error;
+  }
+  return installed;
+}

@@ -1,0 +1,59 @@
+import sys
+
+from protocol import serve, user_columns
+from pyspark.sql import SparkSession, functions
+
+jar, time_zone, scratch = sys.argv[1:]
+java_options = [
+    f"-Duser.timezone={time_zone}",
+    f"-Djava.io.tmpdir={scratch}",
+    # These only shorten a brief run.
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",
+    "-Djol.skipHotspotSAAttach=true",
+    "-Djol.skipDynamicAttach=true",
+]
+# No setting here or in `read` changes how a table is read.
+spark = (
+    SparkSession.builder.master("local[2]")
+    .config("spark.jars", jar)
+    .config("spark.serializer", "org.apache.spark.serializer.KryoSerializer")
+    .config("spark.driver.extraJavaOptions", " ".join(java_options))
+    .config("spark.driver.host", "127.0.0.1")
+    .config("spark.sql.warehouse.dir", scratch)
+    .config("spark.ui.enabled", "false")
+    .config("spark.ui.showConsoleProgress", "false")
+    .getOrCreate()
+)
+
+
+def rows_of(frame):
+    return [row.asDict(recursive=True) for row in frame.collect()]
+
+
+def read(url, asOf=None, since=None, readOptimized=False, where={}, metaColumns=False):
+    reader = spark.read.format("hudi")
+    if asOf:
+        reader = reader.option("as.of.instant", asOf)
+    if since:
+        reader = reader.option("hoodie.datasource.query.type", "incremental")
+        reader = reader.option("hoodie.datasource.read.begin.instanttime", since)
+    if readOptimized:
+        reader = reader.option("hoodie.datasource.query.type", "read_optimized")
+    frame = reader.load(url)
+    for column, value in where.items():
+        frame = frame.where(functions.col(column) == value)
+    return rows_of(frame if metaColumns else frame.select(user_columns(frame.columns)))
+
+
+def read_parquet(file):
+    return rows_of(spark.read.parquet(file))
+
+
+def write(url, sql, options):
+    writer = spark.sql(sql).write.format("hudi").option("hoodie.embed.timeline.server", "false")
+    writer.options(**options).mode("append").save(url)
+
+
+serve(read, read_parquet, write)
+spark.stop()
