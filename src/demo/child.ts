@@ -14,8 +14,8 @@ export class Child {
   readonly #closed: Promise<number | null>;
   #output = '';
 
-  constructor(program: string, args: readonly string[], options: SpawnOptions = {}) {
-    this.#name = basename(program);
+  constructor(program: string, args: readonly string[], options: SpawnOptions = {}, name = basename(program)) {
+    this.#name = name;
     this.#process = spawn(program, args, { ...options, stdio: ['ignore', 'pipe', 'pipe'] });
     this.#closed = new Promise((resolve) => this.#process.once('close', resolve));
     this.#process.on('error', (error) => this.#keep(error.message));
