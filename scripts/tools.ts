@@ -13,6 +13,7 @@ const PACKAGES = {
   minio: 'minio-server=2025.01.20.14.49.07',
   mc: 'minio-client=2025.08.13.08.35.41',
   'docker-compose': 'docker-compose=5.5.1',
+  time: 'time=1.10',
 } as const;
 
 export const POSTGRES_PACKAGES: Readonly<Record<string, string>> = { 13: 'postgresql=13.23', 18: 'postgresql=18.6' };
