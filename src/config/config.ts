@@ -15,8 +15,8 @@ export interface Config {
 }
 
 export interface SourceConfig {
-  /** A connection URL, which may hold a password. */
-  readonly postgres: string;
+  /** Gives a connection URL, which may hold a password. Throws if it is not set, which only its users need mind. */
+  readonly postgres: () => string;
   /** DuckDB types that replace the default mapping, by `table.column` or `schema.table.column`. */
   readonly columns: Readonly<Record<string, string>>;
 }

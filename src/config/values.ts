@@ -1,0 +1,114 @@
+import { resolve } from 'node:path';
+import type { StoreLocation } from '../storage/store.js';
+import type { Config } from './config.js';
+import { Mistake } from './mistake.js';
+import { parseDuration, parseSize } from './units.js';
+
+/** Postgres cuts names at 63 bytes. */
+const LONGEST_PIPELINE_NAME = 63 - 'lakejoin_'.length;
+const LONGEST_NAME = 128;
+
+export function pipelineName(text: string): string {
+  if (/^[a-z0-9_]+$/.test(text) && text.length <= LONGEST_PIPELINE_NAME) return text;
+  throw new Mistake(
+    'cannot name a replication slot',
+    `Use up to ${LONGEST_PIPELINE_NAME} lower-case ASCII letters, digits and underscores.`,
+  );
+}
+
+/** The name of a table or a column, both of which Hudi puts in an Avro schema. */
+export function hudiName(text: string): string {
+  if (/^_hoodie_/i.test(text)) throw new Mistake("uses Hudi's own prefix _hoodie_", 'Choose another name.');
+  if (/^[A-Za-z_]\w*$/.test(text) && text.length <= LONGEST_NAME) return text;
+  throw new Mistake(
+    'is not a name that Hudi accepts',
+    text.includes(',')
+      ? 'Write several columns as a list, such as [order_id, line].'
+      : `Use up to ${LONGEST_NAME} ASCII letters, digits and underscores, not starting with a digit.`,
+  );
+}
+
+export function duration(least: string, most: string): (text: string) => number {
+  return bounded(parseDuration, least, most, 'a duration with a unit', 'Use ms, s, m, h or d, as in 30s or 1h30m.');
+}
+
+export function size(least: string, most: string): (text: string) => number {
+  return bounded(parseSize, least, most, 'a size with a unit', 'Use MB, GB, MiB or GiB, as in 512MB or 1.5GB.');
+}
+
+function bounded(
+  parse: (text: string) => number | undefined,
+  least: string,
+  most: string,
+  kind: string,
+  remedy: string,
+): (text: string) => number {
+  return (text) => {
+    const amount = parse(text);
+    if (amount === undefined) throw new Mistake(`is not ${kind}`, remedy);
+    if (amount < parse(least)!) throw new Mistake('is too small', `Give at least ${least}.`);
+    if (amount > parse(most)!) throw new Mistake('is too large', `Give at most ${most}.`);
+    return amount;
+  };
+}
+
+export function httpAddress(text: string): Config['http'] {
+  if (text.toLowerCase() === 'false') return false;
+  const [, ipv6, host, port] = /^(?:(?:\[([\da-fA-F:.]+)\]|([\w.-]+)):)?(\d{1,5})$/.exec(text) ?? [];
+  if (port !== undefined && Number(port) <= 65535) return { host: ipv6 ?? host ?? '127.0.0.1', port: Number(port) };
+  throw new Mistake('is not an address to listen on', 'Write a host and a port, such as 127.0.0.1:9464, or false.');
+}
+
+export function postgresUrl(text: string): string {
+  // A URL for a Unix socket may have a user and no host, which `pg` accepts and `URL` does not.
+  if (/^postgres(ql)?:\/\/[^#]*$/.test(text) && URL.canParse(text.replace('@/', '@localhost/'))) return text;
+  throw new Mistake(
+    text ? 'is not a Postgres URL' : 'is empty',
+    'Write postgres://user:password@host:5432/database, with any # / ? % in the password as %23 %2F %3F %25.',
+  );
+}
+
+export function sourceColumn(text: string): string {
+  if (/^[^.]+(\.[^.]+){1,2}$/.test(text)) return text;
+  throw new Mistake('does not name a column', 'Write table.column or schema.table.column.');
+}
+
+export function columnType(text: string): string {
+  if (/^[a-z][\w ]*(\( *\d+ *(, *\d+ *)?\))?(\[\])*$/i.test(text)) return text;
+  throw new Mistake(
+    'is not the name of a type',
+    'Write a DuckDB type such as DOUBLE or VARCHAR. Inside { }, put one with a comma in quotes: "DECIMAL(18,2)".',
+  );
+}
+
+export function localPath(text: string, folder: string): string {
+  if (/^~(\/|$)/.test(text)) throw new Mistake('starts with ~, which only a shell expands', 'Write ${HOME} instead.');
+  if (text.includes('\0')) throw new Mistake('holds a NUL character', 'Remove it.');
+  return resolve(folder, text);
+}
+
+export function storageUrl(text: string, folder: string): StoreLocation {
+  if (!/^[a-z][a-z\d+.-]*:/i.test(text)) return { kind: 'folder', path: localPath(text, folder) };
+  const [, bucket, path = ''] = /^s3a?:\/\/([\w.-]{3,255})(\/.*)?$/i.exec(text) ?? [];
+  const segments = path.split('/').filter(Boolean);
+  if (bucket === undefined || segments.some((segment) => /^\.\.?$/.test(segment))) {
+    throw new Mistake(
+      'is neither an S3 URL nor a folder',
+      'Write s3://bucket/prefix or a path such as ./lake. The address of an S3 server belongs in storage.endpoint.',
+    );
+  }
+  return { kind: 's3', bucket, prefix: segments.map((segment) => `${segment}/`).join('') };
+}
+
+export function endpointUrl(text: string): string {
+  if (text.includes('@')) {
+    throw new Mistake('holds credentials', 'Put them in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead.');
+  }
+  if (/^https?:\/\/[^?#]+$/i.test(text) && URL.canParse(text)) return text.replace(/\/$/, '');
+  throw new Mistake('is not an HTTP URL', 'Write a scheme, host and port, such as http://127.0.0.1:9000.');
+}
+
+export function regionName(text: string): string {
+  if (/^[a-z\d]+(-[a-z\d]+)*$/i.test(text)) return text;
+  throw new Mistake('is not the name of a region', 'Write one such as eu-west-1.');
+}
