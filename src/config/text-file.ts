@@ -12,6 +12,7 @@ export async function readTextFile(path: string, ifAbsent: string): Promise<stri
     throw new Mistake(`cannot be read (${messageOf(error)})`, 'Name a file that this user may read.');
   });
   if (bytes.length > MOST_BYTES) throw new Mistake('is larger than 1MB', 'Check that it is the right file.');
+  if (bytes.includes(0)) throw new Mistake('is not UTF-8 text: it holds NUL bytes', 'Save it as UTF-8.');
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
   } catch {
