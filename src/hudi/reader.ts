@@ -26,6 +26,8 @@ export interface ReadOptions {
 export interface MergedRows {
   /** A SELECT of the meta columns, the table's columns and `_lj_slice`, the index of the row's slice. */
   readonly sql: string;
+  /** The local files that `sql` reads, each with the lake file that it came from. */
+  readonly parquetFiles: readonly { readonly file: string; readonly key: string }[];
   release(): Promise<void>;
 }
 
@@ -36,6 +38,7 @@ export interface MergedRows {
 interface Part {
   readonly kind: 'base' | 'data' | 'delete';
   readonly file: string;
+  readonly key: string;
   readonly instant: string;
 }
 
@@ -75,7 +78,8 @@ export async function readSlices(
     }
     const columns = identifiers([...META_COLUMNS, ...table.columns.map(({ name }) => name)]);
     const filter = options.since ? `where _hoodie_commit_time > ${literal(options.since)}` : '';
-    return { sql: `select ${columns}, _lj_slice from (${rows}) ${filter}`, release };
+    const parquetFiles = parts.filter(({ kind }) => kind !== 'delete');
+    return { sql: `select ${columns}, _lj_slice from (${rows}) ${filter}`, parquetFiles, release };
   } catch (error) {
     await release().catch(() => undefined);
     throw error;
@@ -107,7 +111,7 @@ async function fetchParts(
   const rolledBack = new Set<string>();
   for (const [index, { file }] of wanted.entries()) {
     if (file.version === 0) {
-      parts.push({ kind: 'base', file: localFile(index, 0), instant: file.baseInstant });
+      parts.push({ kind: 'base', file: localFile(index, 0), key: file.key, instant: file.baseInstant });
       continue;
     }
     // One log at a time, since each is held in memory whole.
@@ -116,7 +120,7 @@ async function fetchParts(
       if (block.kind === 'rollback') {
         rolledBack.add(block.target);
       } else {
-        parts.push({ kind: block.kind, file: localFile(index, number), instant: block.instant });
+        parts.push({ kind: block.kind, file: localFile(index, number), key: file.key, instant: block.instant });
         await writeFile(localFile(index, number), block.kind === 'data' ? block.parquet : JSON.stringify(block.keys));
       }
     }

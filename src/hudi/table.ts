@@ -160,7 +160,7 @@ export class HudiTable {
     const replaceCommits = this.timeline.filter(({ action }) => action === 'replacecommit');
     await Promise.all(
       replaceCommits.map(async (entry) => {
-        const { partitionToReplaceFileIds = {} } = await this.#readCommit(entry);
+        const { partitionToReplaceFileIds = {} } = await this.readCommit(entry);
         for (const [partition, fileIds] of Object.entries(partitionToReplaceFileIds)) {
           const groups = fileIds.map((fileId) => ({ partition, fileId }));
           this.retire(groups, entry.instant);
@@ -168,7 +168,7 @@ export class HudiTable {
       }),
     );
     for (const entry of this.timeline.toReversed()) {
-      const schema = (await this.#readCommit(entry)).extraMetadata?.schema;
+      const schema = (await this.readCommit(entry)).extraMetadata?.schema;
       if (!schema) continue;
       this.columns = parseSchema(schema)
         .filter(({ name }) => !name.startsWith('_hoodie_'))
@@ -177,7 +177,7 @@ export class HudiTable {
     }
   }
 
-  async #readCommit(entry: TimelineEntry): Promise<CommitMetadata> {
+  async readCommit(entry: TimelineEntry): Promise<CommitMetadata> {
     const key = this.keyOf(timelinePath(entry));
     const object = await this.store.get(key);
     if (!object) throw new MissingFile(key);

@@ -1,0 +1,74 @@
+import { closest, distance } from 'fastest-levenshtein';
+import { mapConcurrently } from '../concurrency.js';
+import type { Config } from '../config/config.js';
+import { identifier } from '../duckdb/quote.js';
+import { LakejoinError } from '../errors.js';
+import type { Instant } from '../hudi/instant.js';
+import { HudiTable } from '../hudi/table.js';
+import type { Store } from '../storage/store.js';
+import { commitToRead } from './history.js';
+import type { Period } from './times.js';
+
+/** A table, and the commit of it that the query reads. */
+export interface LakeTable {
+  readonly table: HudiTable;
+  readonly asOf: Instant;
+}
+
+/** One visible folder, directly under the storage root. */
+const FOLDER_NAME = /^[^./\\\0][^/\\\0]{0,254}$/;
+const LAST_KNOWN_VERSION = 6;
+
+/** Opens the tables that a query names. */
+export function openTables(
+  store: Store,
+  config: Config,
+  names: readonly string[],
+  period: Period,
+): Promise<LakeTable[]> {
+  const configured = config.tables.map(({ name }) => name);
+  const folders = [...new Set(names.map((name) => configured.find((known) => sameName(known, name)) ?? name))];
+  return mapConcurrently(folders, async (name) => {
+    const twin = folders.find((other) => other !== name && sameName(other, name));
+    if (twin) {
+      const message = `The names ${name} and ${twin} are one table to SQL, but two folders to storage.`;
+      throw new LakejoinError('config', message, 'Spell the name as its folder is spelled, each time.');
+    }
+    const table = FOLDER_NAME.test(name) ? await HudiTable.open(store, name) : undefined;
+    if (!table && !configured.includes(name)) throw unknownTable(store, name, configured);
+    if (table) checkReadable(table);
+    if (!table?.lastInstant) {
+      const remedy = 'Start `lakejoin run`, or wait for its first load to end.';
+      throw new LakejoinError('unavailable', `The table ${name} has no commit in ${store.url} yet.`, remedy);
+    }
+    return { table, asOf: await commitToRead(table, period) };
+  });
+}
+
+function sameName(a: string, b: string): boolean {
+  return a.toLowerCase() === b.toLowerCase();
+}
+
+/** Refuses what the reader would take for an empty table, or for null columns. */
+function checkReadable({ name, properties }: HudiTable): void {
+  const refuse = (reason: string): never => {
+    throw new LakejoinError('fatal', `The table ${name} ${reason}.`, 'Read it with the engine that wrote it.');
+  };
+  const version = Number(properties['hoodie.table.version']);
+  if (version > LAST_KNOWN_VERSION) refuse(`has Hudi table version ${version}, and lakejoin reads up to version 6`);
+  if (properties['hoodie.datasource.write.drop.partition.columns'] === 'true') {
+    refuse('keeps its partition columns out of its data files');
+  }
+  if (properties['hoodie.populate.meta.fields'] === 'false') refuse('has no meta columns');
+  if ((properties['hoodie.table.base.file.format'] ?? 'PARQUET') !== 'PARQUET') refuse('is not stored as Parquet');
+}
+
+function unknownTable(store: Store, name: string, configured: readonly string[]): LakejoinError {
+  const nearest = configured.length > 0 ? closest(name.toLowerCase(), configured) : '';
+  const isNear = distance(name.toLowerCase(), nearest.toLowerCase()) <= Math.max(name.length, nearest.length) * 0.6;
+  return new LakejoinError(
+    'config',
+    `There is no table ${identifier(name)} in ${store.url}.`,
+    isNear ? `Did you mean ${nearest}?` : `Name a Hudi table there. The config has: ${configured.join(', ')}.`,
+  );
+}
