@@ -10,7 +10,7 @@ import { explainFailure } from './failures.js';
 import { type Encoder, type Format, loadEncoder } from './formats/index.js';
 import { hideMetaColumns, metaColumnsIn } from './meta-columns.js';
 import { writeAll } from './output.js';
-import { slicesToRead } from './pruning.js';
+import { planReads } from './pruning/slices.js';
 import { inScratchFolder } from './scratch.js';
 import { parseStatement } from './statement.js';
 import { type LakeTable, openTables } from './tables.js';
@@ -79,9 +79,10 @@ async function answer(request: Request, scratch: string, out: NodeJS.WritableStr
     for (const table of tables) await defineView(table, []);
     const sql = await hideMetaColumns(db, statement, metaColumns);
     const columns = await db.describe(sql);
+    const reads = await planReads(db, statement.tree, tables);
     // One transaction, so that pruning and the query read the same now().
     await db.run('begin');
-    for (const [table, slices] of await slicesToRead(db, statement.tree, tables)) await defineView(table, slices);
+    for (const read of reads) await defineView(read.lake, await read.slices());
     await writeAll(request.encode(db, { sql, columns }), out);
   } catch (error) {
     throw await explainFailure(db, error, fetched);

@@ -55,10 +55,10 @@ export class LakeWriter {
     await db.run(`
       create or replace table _next as select ${values} from (${sql});
       create or replace table _changes as
-      select n.* exclude (_path) replace (coalesce(n.id, o.id) as id), n._path as _to,
-             case when o._path is distinct from n._path then o._path end as _from
-      from (${located('_next')}) n full join (${located(identifier(name))}) o on n.id = o.id
-      where n::varchar is distinct from o::varchar;
+      select _n.* exclude (_path) replace (coalesce(_n.id, _o.id) as id), _n._path as _to,
+             case when _o._path is distinct from _n._path then _o._path end as _from
+      from (${located('_next')}) _n full join (${located(identifier(name))}) _o on _n.id = _o.id
+      where _n::varchar is distinct from _o::varchar;
       create or replace table ${identifier(name)} as from _next;
       create or replace table _groups as
       select (row_number() over (order by path) - 1)::int as number, path, sum(writes)::int as writes,
