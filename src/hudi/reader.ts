@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdtemp, rm } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { mapConcurrently } from '../concurrency.js';
 import type { Database } from '../duckdb/database.js';
@@ -26,23 +27,34 @@ export interface ReadOptions {
 export interface MergedRows {
   /** A SELECT of the meta columns, the table's columns and `_lj_slice`, the index of the row's slice. */
   readonly sql: string;
-  /** The local files that `sql` reads, each with the lake file that it came from. */
-  readonly parquetFiles: readonly { readonly file: string; readonly key: string }[];
   release(): Promise<void>;
 }
 
 /**
- * A local Parquet file, or a JSON list of deleted keys. Its name, `<slice>-<file>-<block>-<name in the lake>`, tells
+ * A base file or a log's data block, as a local Parquet file. Its name, `<slice>-<order>-<name in the lake>`, tells
  * SQL where it belongs in the merge, and tells the user which file is meant if DuckDB finds it damaged.
  */
-interface Part {
-  readonly kind: 'base' | 'data' | 'delete';
+export interface Part {
   readonly file: string;
   readonly key: string;
+  readonly size: number;
   readonly instant: string;
 }
 
-/** Fetches slices and merges each base file with its logs: the last entry for a key decides. */
+/** Local copies of some slices. */
+export interface Fetched {
+  readonly bases: Part[];
+  readonly blocks: Part[];
+  /** SQL for the keys of all delete blocks, if there are any. */
+  readonly deletes: string | undefined;
+}
+
+/** Several logs up to this size are in memory at once. Larger ones wait on disk for their turn. */
+const SMALL_LOG_BYTES = 2e6;
+/** Each use of a file costs DuckDB an open, so data blocks up to this size in all are read once, into a table. */
+const LOADED_BLOCK_BYTES = 24e6;
+
+/** Fetches slices and merges each base file with its logs. */
 export async function readSlices(
   db: Database,
   table: HudiTable,
@@ -50,82 +62,105 @@ export async function readSlices(
   options: ReadOptions = {},
 ): Promise<MergedRows> {
   const folder = await mkdtemp(join(db.scratch, 'read-'));
-  const latest = identifier(`latest_${randomUUID()}`);
-  const release = async (): Promise<void> => {
-    await db.run(`drop table if exists ${latest}`);
-    await rm(folder, { recursive: true });
-  };
+  const removeFolder = (): Promise<void> => rm(folder, { recursive: true });
   try {
-    const parts = await fetchParts(table, slices, options, folder);
-    const [bases, data, deletes] = ['base', 'data', 'delete'].map((kind) =>
-      scanSql(
-        table,
-        parts.filter((part) => part.kind === kind),
-      ),
-    );
-    let rows = bases;
-    if (parts.some(({ kind }) => kind !== 'base')) {
-      const entry = '_lj_slice, _hoodie_record_key';
-      await db.run(`
-        create temp table ${latest} as
-        select ${entry}, max(_lj_order) as _lj_order
-        from (select ${entry}, _lj_order from (${data}) union all select ${entry}, _lj_order from (${deletes}))
-        group by all`);
-      rows = `
-        from (${bases}) anti join ${latest} using (${entry})
-        union all
-        from (${data}) semi join ${latest} using (${entry}, _lj_order)`;
-    }
-    const columns = identifiers([...META_COLUMNS, ...table.columns.map(({ name }) => name)]);
-    const filter = options.since ? `where _hoodie_commit_time > ${literal(options.since)}` : '';
-    const parquetFiles = parts.filter(({ kind }) => kind !== 'delete');
-    return { sql: `select ${columns}, _lj_slice from (${rows}) ${filter}`, parquetFiles, release };
+    const rows = await mergeSlices(db, table, await fetchSlices(table, slices, options, folder), options.since);
+    return { sql: rows.sql, release: () => rows.release().finally(removeFolder) };
   } catch (error) {
-    await release().catch(() => undefined);
+    await removeFolder().catch(() => undefined);
     throw error;
   }
 }
 
-async function fetchParts(
+/** The second half of `readSlices`: the last entry for a key decides. */
+export async function mergeSlices(
+  db: Database,
+  table: HudiTable,
+  { bases, blocks, deletes }: Fetched,
+  since: Instant | undefined,
+): Promise<MergedRows> {
+  const latest = identifier(`latest_${randomUUID()}`);
+  const loaded = identifier(`logged_${randomUUID()}`);
+  const release = async (): Promise<void> => {
+    await db.run(`drop table if exists ${latest}; drop table if exists ${loaded}`);
+  };
+  let rows = scanSql(table, bases);
+  if (blocks.length > 0 || deletes) {
+    const isLoaded = blocks.reduce((sum, { size }) => sum + size, 0) <= LOADED_BLOCK_BYTES;
+    const logged = isLoaded ? `from ${loaded}` : scanSql(table, blocks);
+    const entry = '_lj_slice, _hoodie_record_key';
+    const entries = [logged, ...(deletes ? [deletes] : [])].map((sql) => `select ${entry}, _lj_order from (${sql})`);
+    try {
+      if (isLoaded) await db.run(`create temp table ${loaded} as ${scanSql(table, blocks)}`);
+      await db.run(`
+        create temp table ${latest} as
+        select ${entry}, max(_lj_order) as _lj_order from (${entries.join(' union all ')}) group by all`);
+    } catch (error) {
+      await release().catch(() => undefined);
+      throw error;
+    }
+    rows = `
+      from (${rows}) anti join ${latest} using (${entry})
+      union all
+      from (${logged}) semi join ${latest} using (${entry}, _lj_order)`;
+  }
+  const columns = identifiers([...META_COLUMNS, ...table.columns.map(({ name }) => name)]);
+  const filter = since ? `where _hoodie_commit_time > ${literal(since)}` : '';
+  return { sql: `select ${columns}, _lj_slice from (${rows}) ${filter}`, release };
+}
+
+/** The first half of `readSlices`. The caller removes the folder. */
+export async function fetchSlices(
   table: HudiTable,
   slices: readonly FileSlice[],
   { asOf, since, readOptimized }: ReadOptions,
   folder: string,
-): Promise<Part[]> {
-  const isCommitted = table.committedBy(asOf);
+): Promise<Fetched> {
   const wanted = slices.flatMap(({ base, logs }, slice) => {
     if (!readOptimized) checkLogs(table, base, logs);
     const files = [...(base && base.baseInstant > (since ?? '') ? [base] : []), ...(readOptimized ? [] : logs)];
     return files.map((file) => ({ file, slice }));
   });
-  const localFile = (index: number, block: number | 'log'): string => {
-    const { file, slice } = wanted[index]!;
-    return join(folder, `${slice}-${index}-${block}-${posix.basename(file.key).replace(/[^\w.-]/g, '_')}`);
-  };
-  await mapConcurrently(wanted, async ({ file }, index) => {
-    const found = await table.store.download(file.key, localFile(index, file.version === 0 ? 0 : 'log'));
-    if (!found) throw new MissingFile(file.key);
-  });
-
-  const parts: Part[] = [];
+  const isCommitted = table.committedBy(asOf);
+  const bases: Part[] = [];
+  const blocks: Part[] = [];
   const rolledBack = new Set<string>();
-  for (const [index, { file }] of wanted.entries()) {
-    if (file.version === 0) {
-      parts.push({ kind: 'base', file: localFile(index, 0), key: file.key, instant: file.baseInstant });
-      continue;
+  // Creating a file costs more than filling it, so the keys of all delete blocks share one.
+  const deletesFile = join(folder, 'deletes.json');
+  let longestLine = 0;
+
+  await mapConcurrently(wanted, async ({ file: { key, size, version, baseInstant }, slice }, index) => {
+    const orderOf = (block: number): number => index * 2 ** 24 + block;
+    const localFile = (order: number | 'log'): string =>
+      join(folder, `${slice}-${order}-${posix.basename(key).replace(/[^\w.-]/g, '_')}`);
+    if (version === 0) {
+      if (!(await table.store.download(key, localFile(0)))) throw new MissingFile(key);
+      bases.push({ file: localFile(0), key, size, instant: baseInstant });
+      return;
     }
-    // One log at a time, since each is held in memory whole.
-    const blocks = parseLogFile(await readFile(localFile(index, 'log')), file.key);
-    for (const [number, block] of blocks.entries()) {
+    const isSmall = size <= SMALL_LOG_BYTES;
+    const small = isSmall ? (await table.store.get(key))?.body : undefined;
+    if (isSmall ? !small : !(await table.store.download(key, localFile('log')))) throw new MissingFile(key);
+    // Nothing below waits, so only one large log is in memory at a time.
+    for (const [number, block] of parseLogFile(small ?? readFileSync(localFile('log')), key).entries()) {
+      const { instant } = block;
       if (block.kind === 'rollback') {
         rolledBack.add(block.target);
-      } else {
-        parts.push({ kind: block.kind, file: localFile(index, number), key: file.key, instant: block.instant });
-        await writeFile(localFile(index, number), block.kind === 'data' ? block.parquet : JSON.stringify(block.keys));
+      } else if (block.kind === 'data' && isCommitted(instant)) {
+        writeFileSync(localFile(orderOf(number)), block.parquet);
+        blocks.push({ file: localFile(orderOf(number)), key, size: block.parquet.length, instant });
+      } else if (block.kind === 'delete' && isCommitted(instant)) {
+        const line = Buffer.from(`${JSON.stringify({ slice, place: orderOf(number), instant, keys: block.keys })}\n`);
+        appendFileSync(deletesFile, line);
+        longestLine = Math.max(longestLine, line.length);
       }
     }
-  }
-  return parts.filter(({ instant }) => isCommitted(instant) && !rolledBack.has(instant));
+  });
+  return {
+    bases,
+    blocks: blocks.filter(({ instant }) => !rolledBack.has(instant)),
+    deletes: longestLine > 0 ? deletesSql(deletesFile, longestLine, [...rolledBack]) : undefined,
+  };
 }
 
 function checkLogs(table: HudiTable, base: DataFile | undefined, logs: readonly DataFile[]): void {
@@ -143,24 +178,26 @@ function checkLogs(table: HudiTable, base: DataFile | undefined, logs: readonly 
   if (gap >= 0) throw new MissingFile(table.keyOf(dataFilePath({ ...logs.at(-1)!, version: gap })));
 }
 
-/** The rows of parts of one kind, with all the table's columns: those that a file lacks are null. */
+function deletesSql(file: string, longestLine: number, rolledBack: readonly string[]): string {
+  return `
+    select slice as _lj_slice, unnest(keys) as _hoodie_record_key, place as _lj_order
+    from read_json(${literal(file)}, format = 'newline_delimited', maximum_object_size = ${longestLine + 2 ** 16},
+                   columns = {slice: 'integer', place: 'bigint', instant: 'varchar', keys: 'varchar[]'})
+    where not list_contains(${listLiteral(rolledBack)}, instant)`;
+}
+
+/** The rows of some parts, with all the table's columns: those that a file lacks are null. */
 function scanSql(table: HudiTable, parts: readonly Part[]): string {
   const columns = [...META_COLUMNS.map((name) => ({ name, type: 'VARCHAR' })), ...table.columns];
   const nulls = columns.map(({ name, type }) => `null::${type} as ${identifier(name)}`).join(', ');
-  const none = `select ${nulls}, 0 as _lj_slice, 0 as _lj_order where false`;
+  const none = `select ${nulls}, 0 as _lj_slice, 0::bigint as _lj_order where false`;
   if (parts.length === 0) return none;
-  const files = listLiteral(parts.map(({ file }) => file));
-  const options = `filename = '_lj_file', hive_partitioning = false`;
-  const field = (index: number): string => `split_part(parse_filename(_lj_file), '-', ${index})::integer`;
-  const origin = `${field(1)} as _lj_slice, (${field(2)}::bigint << 32) + ${field(3)} as _lj_order`;
-  if (parts[0]!.kind === 'delete') {
-    return `
-      select _hoodie_record_key, ${origin}
-      from read_json(${files}, format = 'array', records = false, columns = {_hoodie_record_key: 'varchar'}, ${options})`;
-  }
+  const files = listLiteral(parts.map(({ file }) => file).sort());
+  const field = (index: number): string => `split_part(parse_filename(_lj_file), '-', ${index})`;
   const casts = columns.map(({ name, type }) => `cast(${identifier(name)} as ${type}) as ${identifier(name)}`);
   return `
     select ${casts.join(', ')}, _lj_slice, _lj_order
     from (${none} union all by name
-          select *, ${origin} from read_parquet(${files}, union_by_name = true, ${options}))`;
+          select *, ${field(1)}::integer as _lj_slice, ${field(2)}::bigint as _lj_order
+          from read_parquet(${files}, union_by_name = true, filename = '_lj_file', hive_partitioning = false))`;
 }

@@ -2,7 +2,7 @@ import type { Database } from '../duckdb/database.js';
 import { literal } from '../duckdb/quote.js';
 import { codeOf, LakejoinError, messageOf } from '../errors.js';
 import { DamagedFile } from '../hudi/damage.js';
-import type { MergedRows } from '../hudi/reader.js';
+import type { Fetched } from '../hudi/reader.js';
 import { SCRATCH_REMEDY } from './scratch.js';
 
 /** No damaged file causes these. */
@@ -11,7 +11,7 @@ const OUT_OF_MEMORY = /^Out of Memory Error/;
 const OUT_OF_DISK = /No space left|Disk quota|max_temp_directory_size/;
 
 /** Tells whose fault a failure is: the query's, a lake file's or the machine's. */
-export async function explainFailure(db: Database, cause: unknown, fetched: readonly MergedRows[]): Promise<unknown> {
+export async function explainFailure(db: Database, cause: unknown, fetched: readonly Fetched[]): Promise<unknown> {
   if (cause instanceof LakejoinError) return cause;
   const message = messageOf(cause).split('\n\nStack Trace')[0]!.trim();
   if (OUT_OF_DISK.test(message) || /^E[A-Z]+$/.test(codeOf(cause) ?? '')) {
@@ -26,13 +26,15 @@ export async function explainFailure(db: Database, cause: unknown, fetched: read
   // Anything else that is not DuckDB's is a defect of ours, and keeps its stack.
   if (!/^[\w ]+ Error: /.test(message)) return cause;
   const remedy = "Correct the SQL, which is in DuckDB's dialect. `describe TABLE` lists a table's columns.";
-  return new LakejoinError('config', `The query failed: ${message}`, remedy, { cause });
+  // A later error quotes the SQL that we wrapped around the user's.
+  const shown = MISTAKE.test(message) ? message : message.split('\n\nLINE ')[0]!;
+  return new LakejoinError('config', `The query failed: ${shown}`, remedy, { cause });
 }
 
 /** DuckDB does not always say which file it could not decode, so each is read in turn. */
-async function findDamage(db: Database, fetched: readonly MergedRows[]): Promise<DamagedFile | undefined> {
+async function findDamage(db: Database, fetched: readonly Fetched[]): Promise<DamagedFile | undefined> {
   await db.run('rollback').catch(() => undefined);
-  for (const { file, key } of fetched.flatMap(({ parquetFiles }) => parquetFiles)) {
+  for (const { file, key } of fetched.flatMap(({ bases, blocks }) => [...bases, ...blocks])) {
     try {
       await db.run(`select max(hash(columns(*))) from read_parquet(${literal(file)}, hive_partitioning = false)`);
     } catch (cause) {

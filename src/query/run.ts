@@ -1,8 +1,10 @@
+import { mkdtemp } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { Config } from '../config/config.js';
 import { Database } from '../duckdb/database.js';
 import { identifier, identifiers } from '../duckdb/quote.js';
 import { MissingFile } from '../hudi/damage.js';
-import { type MergedRows, readSlices } from '../hudi/reader.js';
+import { type Fetched, fetchSlices, mergeSlices } from '../hudi/reader.js';
 import type { FileSlice } from '../hudi/table.js';
 import { openStore } from '../storage/open.js';
 import type { Store } from '../storage/store.js';
@@ -64,10 +66,12 @@ async function answer(request: Request, scratch: string, out: NodeJS.WritableStr
   const { config, store, period, readOptimized } = request;
   const db = await Database.open({ scratch, memoryBytes: config.memoryBytes });
   const metaColumns = metaColumnsIn(request.sql);
-  const fetched: MergedRows[] = [];
+  const fetched: Fetched[] = [];
   async function defineView({ table, asOf }: LakeTable, slices: readonly FileSlice[]): Promise<void> {
-    const rows = await readSlices(db, table, slices, { asOf, since: period.since, readOptimized });
-    fetched.push(rows);
+    const folder = await mkdtemp(join(scratch, 'table-'));
+    const files = await fetchSlices(table, slices, { asOf, since: period.since, readOptimized }, folder);
+    fetched.push(files);
+    const rows = await mergeSlices(db, table, files, period.since);
     const columns = identifiers([...table.columns.map(({ name }) => name), ...metaColumns]);
     await db.run(`create or replace view ${identifier(table.name)} as select ${columns} from (${rows.sql})`);
   }
