@@ -69,6 +69,6 @@ function unknownTable(store: Store, name: string, configured: readonly string[])
   return new LakejoinError(
     'config',
     `There is no table ${identifier(name)} in ${store.url}.`,
-    isNear ? `Did you mean ${nearest}?` : `Name a Hudi table there. The config has: ${configured.join(', ')}.`,
+    isNear ? `Did you mean ${nearest}?` : `Name one of ${[...configured, 'the other Hudi tables there'].join(', ')}.`,
   );
 }

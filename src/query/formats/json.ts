@@ -10,24 +10,31 @@ export async function* encodeJson(db: Database, result: Result): AsyncGenerator<
     const key = `${index === 0 ? '{' : ','}${JSON.stringify(name)}:`;
     return `${literal(key)}, coalesce(${valueSql(columnSql(index), result.columns[index]!.type)}, 'null')`;
   });
+  const hasFractions = result.columns.some(({ type }) => /DECIMAL\((\d+),\1\)/.test(type.toString()));
   for await (const chunk of streamChunks(db, selectSql(result, [`concat(${members.join(', ')}, '}\n')`]))) {
-    yield quoteNonFinite(readStrings(cellsOf(chunk, 0)).bytes);
+    const { bytes } = readStrings(cellsOf(chunk, 0));
+    yield hasFractions || bytes.includes('NaN') || bytes.includes('Infinity') ? mendNumbers(bytes) : bytes;
   }
 }
 
 function valueSql(value: string, type: DuckDBType): string {
-  return isNumber(type) && type.typeId !== DuckDBTypeId.FLOAT && type.typeId !== DuckDBTypeId.DOUBLE
-    ? `cast(${value} as varchar)`
-    : `cast(to_json(${value}) as varchar)`;
+  // Widened directly, the float 0.1 is 0.10000000149011612.
+  if (type.typeId === DuckDBTypeId.FLOAT) return `to_json(${value}::varchar::double)::varchar`;
+  // A decimal keeps its trailing zeros this way.
+  if (isNumber(type) && type.typeId !== DuckDBTypeId.DOUBLE) return `${value}::varchar`;
+  return `to_json(${value})::varchar`;
 }
 
-/** DuckDB writes NaN and Infinity bare, at any depth, which is not JSON. Postgres makes strings of them, as we do. */
-function quoteNonFinite(lines: Buffer): Buffer {
-  if (!lines.includes('NaN') && !lines.includes('Infinity')) return lines;
+/**
+ * DuckDB writes two things, at any depth, that are not JSON: NaN and Infinity bare, of which we make strings as
+ * Postgres does, and `.5` for a decimal whose type has no room for a whole part.
+ */
+function mendNumbers(lines: Buffer): Buffer {
   let inString = false;
-  const text = lines.toString('latin1').replace(/\\.|"|NaN|-?Infinity/g, (token) => {
+  const text = lines.toString('latin1').replace(/\\.|"|NaN|-?Infinity|(?<!\d)\./g, (token) => {
     if (token === '"') inString = !inString;
-    return inString || token === '"' ? token : `"${token}"`;
+    if (inString || token === '"') return token;
+    return token === '.' ? '0.' : `"${token}"`;
   });
   return Buffer.from(text, 'latin1');
 }

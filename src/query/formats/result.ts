@@ -22,12 +22,24 @@ export function selectSql({ sql, columns }: Result, expressions: readonly string
   return `select ${expressions.join(', ')} from query(${literal(sql)}) as result(${names.join(', ')})`;
 }
 
-/** DuckDB works only a little ahead of the consumer. */
+/** DuckDB works only a little ahead of the consumer. A chunk's memory is valid until the next is asked for. */
 export async function* streamChunks(db: Database, sql: string): AsyncGenerator<DuckDBDataChunk> {
-  const result = await db.connection.stream(sql);
+  // Unless it preserves insertion order, DuckDB streams sorted rows from several threads at once, and so out of order.
+  // An OFFSET makes it use one thread for sorted rows, and costs others nothing.
+  const result = await db.connection.stream(`${sql} offset 0`);
+  let next = result.fetchChunk();
   try {
-    yield* result;
+    for (let chunk = await next; chunk && chunk.rowCount > 0; chunk = await next) {
+      next = result.fetchChunk();
+      // It may fail while we wait for the consumer. The loop then throws.
+      next.catch(() => undefined);
+      yield chunk;
+      // The garbage collector does not know how much text a chunk holds, and would free it too late.
+      chunk.reset();
+    }
   } finally {
+    db.connection.interrupt();
+    await next.catch(() => undefined);
     result.closeSync();
   }
 }

@@ -19,7 +19,7 @@ export async function* encodeTable(db: Database, result: Result): AsyncGenerator
   const widths = header.map(() => 0);
   const widen = (block: Block): void => {
     block.forEach((text, column) => {
-      widths[column] = text.widths.reduce((a, b) => Math.max(a, Math.min(b, MAX_WIDTH)), widths[column]!);
+      widths[column] = Math.max(widths[column]!, Math.min(largest(text.widths), MAX_WIDTH));
     });
   };
   let sample: Block[] | undefined = [];
@@ -50,6 +50,12 @@ export async function* encodeTable(db: Database, result: Result): AsyncGenerator
   }
   yield* flushSample();
   yield Buffer.from(`(${rows} ${rows === 1 ? 'row' : 'rows'})\n`);
+}
+
+function largest(numbers: Int32Array): number {
+  let found = 0;
+  for (let index = 0; index < numbers.length; index++) if (numbers[index]! > found) found = numbers[index]!;
+  return found;
 }
 
 function layOut(block: Block, columnWidths: readonly number[], alignRight: readonly boolean[]): Buffer {

@@ -17,8 +17,8 @@ export interface Strings {
   readonly offsets: Int32Array;
 }
 
-/** A string is its length, then either its bytes, or four of them and a pointer. */
-const STRING_BYTES = 16;
+/** A string is four 32-bit words: its length, then either its bytes, or four of them and a pointer. */
+const STRING_WORDS = 4;
 const MAX_INLINE_BYTES = 12;
 
 export function cellsOf(chunk: DuckDBDataChunk, column: number): Cells {
@@ -46,11 +46,11 @@ export function readValidity({ vector, size, rows }: Cells): Uint8Array | undefi
   return rows ? packBits(rows.length, (index) => isSet(bits, rows[index]!)) : new Uint8Array(bits);
 }
 
-/** Values of `width` bytes each, in a buffer of their own. */
+/** Values of `width` bytes each, from the start of a buffer that may be the chunk's own memory. */
 export function readFixed({ vector, size, rows }: Cells, width: number): Uint8Array<ArrayBuffer> {
   if (size === 0) return new Uint8Array();
-  const data = duckdb.vector_get_data(vector, size * width);
-  if (!rows) return new Uint8Array(data);
+  const data = duckdb.vector_get_data(vector, size * width) as Uint8Array<ArrayBuffer>;
+  if (!rows) return data;
   const picked = new Uint8Array(rows.length * width);
   rows.forEach((row, index) => copyBytes(data, row * width, width, picked, index * width));
   return picked;
@@ -58,37 +58,67 @@ export function readFixed({ vector, size, rows }: Cells, width: number): Uint8Ar
 
 export function readStrings(cells: Cells, validity = readValidity(cells)): Strings {
   const count = countOf(cells);
-  const entries = readFixed(cells, STRING_BYTES);
-  const words = new Uint32Array(entries.buffer);
+  const entries = new Int32Array(readFixed(cells, STRING_WORDS * 4).buffer);
   const offsets = new Int32Array(count + 1);
-  for (let row = 0; row < count; row++) offsets[row + 1] = offsets[row]! + (isSet(validity, row) ? words[row * 4]! : 0);
-  const lengthOf = (row: number): number => offsets[row + 1]! - offsets[row]!;
-  const addressOf = (row: number): number => words[row * 4 + 2]! + words[row * 4 + 3]! * 2 ** 32;
-
-  const bytes = Buffer.allocUnsafe(offsets[count]!);
-  let run: Uint8Array = bytes.subarray(0, 0);
-  let taken = 0;
-  for (let row = 0; row < count; row++) {
-    const length = lengthOf(row);
-    if (length <= MAX_INLINE_BYTES) {
-      copyBytes(entries, row * STRING_BYTES + 4, length, bytes, offsets[row]!);
-      continue;
-    }
-    // A native call costs more than a short copy, so one call takes all the strings that are neighbours in memory.
-    if (taken === run.length) {
-      let runLength = length;
-      for (let next = row + 1; next < count; next++) {
-        if (lengthOf(next) <= MAX_INLINE_BYTES) continue;
-        if (addressOf(next) !== addressOf(row) + runLength) break;
-        runLength += lengthOf(next);
-      }
-      run = duckdb.get_data_from_pointer(entries.buffer, row * STRING_BYTES + 8, runLength);
-      taken = 0;
-    }
-    copyBytes(run, taken, length, bytes, offsets[row]!);
-    taken += length;
+  for (let row = 0, end = 0; row < count; row++) {
+    offsets[row + 1] = end += isSet(validity, row) ? entries[row * STRING_WORDS]! : 0;
   }
-  return { bytes, offsets };
+  // Short strings are copied as three whole words, and what overshoots is written over by the next.
+  const bytes = Buffer.allocUnsafe(offsets[count]! + MAX_INLINE_BYTES);
+  const view = new DataView(bytes.buffer, bytes.byteOffset);
+  for (let row = 0; row < count;) {
+    const at = offsets[row]!;
+    if (offsets[row + 1]! - at > MAX_INLINE_BYTES) {
+      row = copyRun(entries, offsets, row, bytes, view);
+    } else {
+      copyInline(entries, row++, view, at);
+    }
+  }
+  return { bytes: bytes.subarray(0, offsets[count]), offsets };
+}
+
+function copyInline(entries: Int32Array, row: number, to: DataView, at: number): void {
+  to.setInt32(at, entries[row * STRING_WORDS + 1]!, true);
+  to.setInt32(at + 4, entries[row * STRING_WORDS + 2]!, true);
+  to.setInt32(at + 8, entries[row * STRING_WORDS + 3]!, true);
+}
+
+/**
+ * A native call costs more than a short copy, so one call takes all the long strings that are neighbours in memory.
+ * Copies them and the short ones among them, and gives the row that follows.
+ */
+function copyRun(
+  entries: Int32Array<ArrayBuffer>,
+  offsets: Int32Array,
+  first: number,
+  to: Buffer,
+  view: DataView,
+): number {
+  const [low, high] = [entries[first * STRING_WORDS + 2]!, entries[first * STRING_WORDS + 3]!];
+  let end = first;
+  let runBytes = 0;
+  for (; end < offsets.length - 1; end++) {
+    const length = offsets[end + 1]! - offsets[end]!;
+    if (length <= MAX_INLINE_BYTES) continue;
+    const distance = (entries[end * STRING_WORDS + 2]! >>> 0) - (low >>> 0);
+    if (distance !== runBytes || entries[end * STRING_WORDS + 3] !== high) break;
+    runBytes += length;
+  }
+  const run = duckdb.get_data_from_pointer(entries.buffer, (first * STRING_WORDS + 2) * 4, runBytes);
+  if (runBytes === offsets[end]! - offsets[first]!) {
+    to.set(run, offsets[first]);
+    return end;
+  }
+  for (let row = first, taken = 0; row < end; row++) {
+    const length = offsets[row + 1]! - offsets[row]!;
+    if (length <= MAX_INLINE_BYTES) {
+      copyInline(entries, row, view, offsets[row]!);
+    } else {
+      copyBytes(run, taken, length, to, offsets[row]!);
+      taken += length;
+    }
+  }
+  return end;
 }
 
 /** Below a few dozen bytes, a loop is quicker than making a view to copy from. */
