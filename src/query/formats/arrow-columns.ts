@@ -28,7 +28,7 @@ const SAME_LAYOUT: Partial<Record<DuckDBTypeId, arrow.DataType>> = {
 };
 
 export function arrowType(type: DuckDBType): arrow.DataType {
-  const field = (name: string, child: DuckDBType, nullable = true): arrow.Field =>
+  const field = (name: string, child: DuckDBType, nullable = true): arrow.Field<arrow.DataType> =>
     new arrow.Field(name, arrowType(child), nullable);
   switch (type.typeId) {
     case DuckDBTypeId.DECIMAL:
@@ -40,7 +40,10 @@ export function arrowType(type: DuckDBType): arrow.DataType {
     case DuckDBTypeId.ARRAY:
       return new arrow.List(field('item', type.valueType));
     case DuckDBTypeId.MAP: {
-      const entry = new arrow.Struct([field('key', type.keyType, false), field('value', type.valueType)]);
+      const entry = new arrow.Struct<{ key: arrow.DataType; value: arrow.DataType }>([
+        field('key', type.keyType, false),
+        field('value', type.valueType),
+      ]);
       return new arrow.Map_(new arrow.Field('entries', entry, false));
     }
     case DuckDBTypeId.STRUCT:
