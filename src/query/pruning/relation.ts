@@ -96,6 +96,7 @@ export function originOf(original: Expression, relation: Relation): Origin | und
   const expression = { ...structuredClone(original), alias: '' };
   let scan: Scan | undefined;
   for (const node of expressionsOf(expression)) {
+    if (node.class === 'FUNCTION' && dependsOnNames(node)) return undefined;
     if (ROW_WISE.includes(node.class)) continue;
     if (node.class !== 'COLUMN_REF') return undefined;
     const [output, rival] = outputsNamed(relation, node.column_names!);
@@ -106,4 +107,9 @@ export function originOf(original: Expression, relation: Relation): Origin | und
     Object.assign(node, output.origin.expression, { alias: node.alias });
   }
   return scan && { scan, expression };
+}
+
+/** In `a.concat(b)` the column `a` parses as a schema, and `struct_pack(a)` names its field after the column. */
+function dependsOnNames({ schema, function_name: name }: Expression): boolean {
+  return (schema !== '' && schema !== 'main') || /^struct_/i.test(name!);
 }
