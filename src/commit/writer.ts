@@ -39,6 +39,10 @@ export class Writer<Progress> {
     return this.#next.pipeline;
   }
 
+  get epoch(): number {
+    return this.#next.epoch;
+  }
+
   get progress(): Progress | null {
     return this.#next.progress;
   }

@@ -24,6 +24,7 @@ const PROCESS_OVERHEAD_BYTES = 320e6;
 /** One confined DuckDB instance with one connection, so statements must not overlap. */
 export class Database {
   readonly #instance: DuckDBInstance;
+  #isInterrupted = false;
 
   private constructor(
     instance: DuckDBInstance,
@@ -62,6 +63,7 @@ export class Database {
 
   /** Runs statements, and gives the number of rows that the last one changed. */
   async run(sql: string): Promise<number> {
+    if (this.#isInterrupted) throw new Error('INTERRUPT Error: Interrupted!');
     return (await this.connection.run(sql)).rowsChanged;
   }
 
@@ -99,6 +101,12 @@ export class Database {
       await this.run('rollback').catch(() => undefined);
       throw error;
     }
+  }
+
+  /** Fails the running statement, and every later `run`. */
+  interrupt(): void {
+    this.#isInterrupted = true;
+    this.connection.interrupt();
   }
 
   close(): void {

@@ -1,30 +1,36 @@
+import { posix } from 'node:path';
 import { type TimelineEntry, timelinePath } from './file-names.js';
-import { timeOf } from './instant.js';
+import { type Instant, timeOf } from './instant.js';
+import { PARTITION_METADATA_NAME } from './properties.js';
 import type { DataFile, HudiTable } from './table.js';
 
-/** Every query lists the timeline, and a listing of several pages could see a hole while we delete. */
-const MAX_INSTANTS = 900;
+/** Every reader lists the timeline and the files that it needs. This is a day's worth at the default checkpoint. */
+export const MAX_INSTANTS = 3500;
 
 export interface CleaningPlan {
   /** Oldest first. */
   readonly instants: readonly TimelineEntry[];
   readonly files: readonly DataFile[];
+  readonly partitions: readonly string[];
 }
 
-/** What a table no longer needs, if it only has to be readable as of `cutoffMs` and later. */
-export function planCleaning(table: HudiTable, cutoffMs: number): CleaningPlan {
-  const { timeline } = table;
+/** What a table no longer needs, if it only has to be readable as of `retainedMs` and later. */
+export function planCleaning(table: HudiTable, retainedMs: number): CleaningPlan {
+  const { timeline, outdatedPartitions: partitions } = table;
+  // Readers take one partitioning for the whole table, so a change of it ends the table's history.
+  const cutoffMs = partitions.length > 0 ? Infinity : retainedMs;
   const expired = timeline.findLastIndex(({ instant }) => timeOf(instant) <= cutoffMs);
   const instants = timeline.slice(0, Math.max(expired, timeline.length - MAX_INSTANTS, 0));
   const first = timeline[instants.length]?.instant ?? '';
-  const isSettled = (instant: TimelineEntry['instant']): boolean => instant <= first && timeOf(instant) <= cutoffMs;
+  const isSettled = (instant: Instant): boolean =>
+    instant < first || (instant === first && timeOf(instant) <= cutoffMs);
   const files = table.groups.flatMap(({ files, retiredAt }) => {
     // A retired group would come back to life if it outlived its replace commit.
-    if (retiredAt && (retiredAt < first || isSettled(retiredAt))) return files;
+    if (retiredAt && isSettled(retiredAt)) return files;
     const oldestKept = files.findLastIndex(({ version, baseInstant }) => version === 0 && isSettled(baseInstant));
     return files.slice(0, Math.max(oldestKept, 0));
   });
-  return { instants, files };
+  return { instants, files, partitions };
 }
 
 /** Deletes in an order that leaves every instant on the timeline readable, wherever it stops. */
@@ -46,4 +52,6 @@ export async function clean(table: HudiTable, plan: CleaningPlan): Promise<void>
     table.timeline.shift();
   }
   await remove([...remaining]);
+  await table.store.delete(plan.partitions.map((it) => table.keyOf(posix.join(it, PARTITION_METADATA_NAME))));
+  for (const partition of plan.partitions) table.forgetPartition(partition);
 }

@@ -6,7 +6,14 @@ import { META_COLUMNS, type StoredColumn } from './columns.js';
 import { formatCommitMetadata, type WriteStat } from './commit-metadata.js';
 import { type Action, dataFilePath, type FileGroupId, timelinePath } from './file-names.js';
 import type { Instant } from './instant.js';
-import { formatProperties, PARTITION_METADATA_NAME, PROPERTIES_PATH } from './properties.js';
+import {
+  definitionOf,
+  formatProperties,
+  PARTITION_METADATA_NAME,
+  type Properties,
+  PROPERTIES_PATH,
+  type TableDefinition,
+} from './properties.js';
 import type { HudiTable } from './table.js';
 
 /** A local file and its place in storage. */
@@ -31,6 +38,7 @@ export interface PreparedCommit {
 export class CommitDraft {
   /** The schema of data files, which unlike the commit's has the meta columns. */
   readonly fileSchema: string;
+  readonly definition: TableDefinition;
   readonly #files: LocalFile[] = [];
   readonly #stats: WriteStat[] = [];
 
@@ -40,7 +48,10 @@ export class CommitDraft {
     readonly columns: readonly StoredColumn[],
     /** Where the local files go. The caller removes it. */
     readonly folder: string,
+    /** Other properties than the table's need a commit that retires every file group. */
+    readonly properties: Properties = table.properties,
   ) {
+    this.definition = definitionOf(table.name, properties);
     const metaFields = META_COLUMNS.map((name) => nullableField(name, 'string'));
     this.fileSchema = formatSchema(table.name, [...metaFields, ...columns.map(({ field }) => field)]);
   }
@@ -57,10 +68,12 @@ export class CommitDraft {
   ): Promise<PreparedCommit> {
     const { table, instant, columns } = this;
     const files = [...this.#files];
-    if (!table.lastInstant) files.push(await this.#save(PROPERTIES_PATH, formatProperties(table.properties)));
+    const properties = formatProperties(this.properties);
+    if (!table.lastInstant || properties !== formatProperties(table.properties))
+      files.push(await this.#save(PROPERTIES_PATH, properties));
     for (const partition of new Set(this.#stats.map(({ file }) => file.partition))) {
       if (table.hasPartition(partition)) continue;
-      const text = formatProperties({ commitTime: instant, partitionDepth: `${table.definition.partitionBy.length}` });
+      const text = formatProperties({ commitTime: instant, partitionDepth: `${this.definition.partitionBy.length}` });
       files.push(await this.#save(posix.join(partition, PARTITION_METADATA_NAME), text));
     }
     const schema = formatSchema(
@@ -74,6 +87,7 @@ export class CommitDraft {
       table.retire(retired, instant);
       table.timeline.push({ instant, action });
       table.columns = columns;
+      table.properties = this.properties;
     };
     return { table, instant, files, completed, stats: this.#stats, record };
   }

@@ -1,4 +1,5 @@
-import { LakejoinError } from '../errors.js';
+import { asResourceError, duckdbProblem } from '../duckdb/errors.js';
+import { LakejoinError, messageOf } from '../errors.js';
 
 /** A table's file that is missing or cannot be read. */
 export class DamagedFile extends LakejoinError {
@@ -17,4 +18,12 @@ export class MissingFile extends DamagedFile {
   constructor(key: string) {
     super(key, 'is missing');
   }
+}
+
+/** Blames a failure to read on the files named, unless storage, the disk or memory is at fault: then it is rethrown. */
+export function asDamage(cause: unknown, files: string): DamagedFile {
+  if (cause instanceof DamagedFile) return cause;
+  const isReadError = /^(?!Binder|Parser|Catalog|INTERRUPT)([\w ]+ )?Error: /.test(messageOf(cause));
+  if (cause instanceof LakejoinError || asResourceError(cause) || !isReadError) throw cause;
+  return new DamagedFile(files, `cannot be read: ${duckdbProblem(cause).slice(0, -1)}`, { cause });
 }

@@ -85,8 +85,8 @@ function nextFile({ partition, fileId }: FileGroupId, slice: FileSlice | undefin
   return { partition, fileId, baseInstant: last?.baseInstant ?? draft.instant, version: last ? last.version + 1 : 0 };
 }
 
-function keySql({ table, columns }: CommitDraft): string {
-  return recordKeySql(table.definition.key.map((key) => columns.find(({ name }) => name === key)!));
+function keySql({ definition, columns }: CommitDraft): string {
+  return recordKeySql(definition.key.map((key) => columns.find(({ name }) => name === key)!));
 }
 
 async function* deletedKeys(db: Database, draft: CommitDraft, changes: NetChanges): AsyncGenerator<[number, string[]]> {

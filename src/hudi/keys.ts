@@ -45,3 +45,8 @@ export function partitionValues(path: string): string[] {
       .replace(/%([0-7][0-9A-F])/g, (_, hex: string) => String.fromCharCode(parseInt(hex, 16))),
   );
 }
+
+/** Whether a partition path has a folder for each of these columns, and no other. */
+export function isPartitionOf(partitionBy: readonly string[], path: string): boolean {
+  return (path ? path.split('/') : []).map((segment) => segment.split('=')[0]).join() === partitionBy.join();
+}

@@ -15,6 +15,7 @@ import {
   timelinePath,
 } from './file-names.js';
 import type { Instant } from './instant.js';
+import { isPartitionOf } from './keys.js';
 import {
   definitionOf,
   PARTITION_METADATA_NAME,
@@ -41,7 +42,6 @@ export interface FileSlice extends FileGroupId {
 
 /** A table's timeline and files as they were listed. The writer keeps its copy current with `add` and `forget`. */
 export class HudiTable {
-  readonly definition: TableDefinition;
   /** Oldest first. Every instant here can be read: we archive before we clean. */
   timeline: TimelineEntry[] = [];
   /** The table's own columns, without the meta columns. */
@@ -53,10 +53,8 @@ export class HudiTable {
   constructor(
     readonly store: Store,
     readonly name: string,
-    readonly properties: Properties,
-  ) {
-    this.definition = definitionOf(name, properties);
-  }
+    public properties: Properties,
+  ) {}
 
   static async open(store: Store, name: string): Promise<HudiTable | undefined> {
     const properties = await store.get(`${name}/${PROPERTIES_PATH}`);
@@ -70,6 +68,16 @@ export class HudiTable {
     if (timeline.length > 0 && table.timeline.length === 0) return HudiTable.open(store, name);
     await table.#readCommits();
     return table;
+  }
+
+  get definition(): TableDefinition {
+    return definitionOf(this.name, this.properties);
+  }
+
+  /** Those that an earlier `partition_by` left behind. */
+  get outdatedPartitions(): string[] {
+    const { partitionBy } = this.definition;
+    return [...this.#partitions].filter((partition) => !isPartitionOf(partitionBy, partition));
   }
 
   get firstInstant(): Instant | undefined {
@@ -143,6 +151,10 @@ export class HudiTable {
       group.files = group.files.filter((kept) => kept !== file);
       if (group.files.length === 0) this.#groups.delete(groupKey(group));
     }
+  }
+
+  forgetPartition(partition: string): void {
+    this.#partitions.delete(partition);
   }
 
   async listTimeline(): Promise<TimelineEntry[]> {

@@ -9,7 +9,17 @@ export interface Expression {
   alias: string;
   column_names?: string[];
   function_name?: string;
-  arguments?: { expression: Expression }[];
+  arguments?: { name?: string; expression: Expression }[];
+  literal?: { kind: string; text: string };
+  order_bys?: { type: string; orders?: unknown[] };
+  orders?: unknown[];
+  arg_orders?: unknown[];
+  partitions?: Expression[];
+  relation_name?: string;
+  exclude_list?: string[];
+  replace_list?: { key: string; value: Expression }[];
+  subquery?: { node: QueryNode };
+  child?: Expression;
   children?: Expression[];
   left?: Expression;
   right?: Expression;
@@ -22,6 +32,7 @@ export interface TableRef {
   schema_name?: string;
   table_name?: string;
   column_name_alias?: string[];
+  subquery?: { node: QueryNode };
   left?: TableRef;
   right?: TableRef;
   condition?: Expression | null;
@@ -33,12 +44,16 @@ export interface TableRef {
 
 export interface QueryNode {
   type: string;
-  modifiers: { type: string; [other: string]: unknown }[];
+  modifiers: { type: string; distinct_on_targets?: Expression[]; [other: string]: unknown }[];
   cte_map: { map: { key: string; value: { query_node: QueryNode; aliases?: string[] } }[] };
   select_list?: Expression[];
   from_table?: TableRef;
   where_clause?: Expression | null;
   group_expressions?: Expression[];
+  group_sets?: number[][];
+  children?: QueryNode[];
+  left?: QueryNode;
+  right?: QueryNode;
   [other: string]: unknown;
 }
 
@@ -70,6 +85,11 @@ export async function formatQuery(db: Database, node: QueryNode): Promise<string
   return (await db.row<{ sql: string }>(`select json_deserialize_sql(${literal(json)}::json) as sql`)).sql;
 }
 
+export async function formatExpression(db: Database, expression: Expression): Promise<string> {
+  const select = { ...(await parseQuery(db, 'select 1')), select_list: [expression] };
+  return (await formatQuery(db, select)).slice('select '.length);
+}
+
 /** Every object in a tree, parents first. */
 export function nodesOf(tree: unknown, found: SyntaxNode[] = []): SyntaxNode[] {
   if (typeof tree !== 'object' || tree === null) return found;
@@ -80,6 +100,13 @@ export function nodesOf(tree: unknown, found: SyntaxNode[] = []): SyntaxNode[] {
 
 export function expressionsOf(tree: unknown): Expression[] {
   return nodesOf(tree).filter((node): node is Expression => typeof node.class === 'string');
+}
+
+/** As `expressionsOf`, without what is inside subqueries. */
+export function ownExpressionsOf(tree: unknown): Expression[] {
+  if (typeof tree !== 'object' || tree === null) return [];
+  const below = Object.entries(tree).flatMap(([key, child]) => (key === 'subquery' ? [] : ownExpressionsOf(child)));
+  return 'class' in tree ? [tree as Expression, ...below] : below;
 }
 
 /** The references to real tables, as opposed to names that a WITH in scope defines. */

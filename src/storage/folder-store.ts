@@ -61,6 +61,10 @@ export class FolderStore implements Store {
       const source = this.#path(from);
       const linkSource = (): Promise<boolean> => unlessAbsent(source, () => ignoring(['EEXIST'], link(source, target)));
       const linked = await inFolder(dirname(target), linkSource);
+      const inodeOf = async (path: string): Promise<bigint | undefined> =>
+        (await ignoring(ABSENT, stat(path, { bigint: true })))?.ino;
+      const [wanted, found] = [await inodeOf(source), await inodeOf(target)];
+      if (wanted && found && wanted !== found) await this.#write(to, (draft) => link(source, draft));
       if (linked) await flushName(target);
       return linked;
     });

@@ -44,7 +44,7 @@ export interface Store {
    */
   swap(key: string, body: Buffer, expected: string | undefined): Promise<string | undefined>;
 
-  /** Copies within the store. If `to` exists it must hold the same bytes. False if `from` is absent. */
+  /** Copies within the store. It replaces `to`. False if `from` is absent. */
   copy(from: string, to: string): Promise<boolean>;
 
   /** Objects under a prefix that is empty or ends in `/`, sorted by key. */

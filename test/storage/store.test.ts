@@ -39,6 +39,14 @@ describe.each([
     expect(await store.get('a/b/c')).toBeUndefined();
   });
 
+  test('a copy replaces what is there', async () => {
+    const store = await newStore();
+    await store.put('staging/file', Buffer.from('new'));
+    await store.put('table/file', Buffer.from('old'));
+    expect(await store.copy('staging/file', 'table/file')).toBe(true);
+    expect((await store.get('table/file'))?.body.toString()).toBe('new');
+  });
+
   test.each([0, 1000, 8 * 2 ** 20, 17 * 2 ** 20 + 1])('uploads, copies and downloads %i bytes', async (size) => {
     const [store, folder, body] = [await newStore(), await temporaryFolder(), randomBytes(size)];
     await writeFile(join(folder, 'in'), body);

@@ -1,6 +1,6 @@
 /** What a partition's path says about its rows. */
 import type { StoredColumn } from '../../hudi/columns.js';
-import { DEFAULT_PARTITION, partitionValues } from '../../hudi/keys.js';
+import { DEFAULT_PARTITION, isPartitionOf, partitionValues } from '../../hudi/keys.js';
 import type { HudiTable } from '../../hudi/table.js';
 
 /** Types whose text gives the value back. Floats are not among them: 0 and -0 may share a folder. */
@@ -24,6 +24,8 @@ export function possibleValues(
   partition: string,
 ): (string | null)[][] | undefined {
   const { partitionBy } = table.definition;
+  // A rebuild may have changed the partition columns since this one was written.
+  if (isOurs(table) && !isPartitionOf(partitionBy, partition)) return undefined;
   const texts = isOurs(table) ? partitionValues(partition) : plainValues(table, partition);
   if (texts?.length !== partitionBy.length) return undefined;
   return columns.reduce<(string | null)[][]>(

@@ -43,7 +43,10 @@ def read(url, asOf=None, since=None, readOptimized=False, where={}, metaColumns=
     frame = reader.load(url)
     for column, value in where.items():
         frame = frame.where(functions.col(column) == value)
-    return rows_of(frame if metaColumns else frame.select(user_columns(frame.columns)))
+    names = frame.columns if metaColumns else user_columns(frame.columns)
+    # Hudi 1.2 loses the rows of an incremental read that does not select the commit time, in its own tables too.
+    extra = ["_hoodie_commit_time"] if since else []
+    return [{name: row[name] for name in names} for row in rows_of(frame.select(names + extra))]
 
 
 def read_parquet(file):

@@ -1,0 +1,45 @@
+import { setMaxListeners } from 'node:events';
+import { destination, pino } from 'pino';
+import type { Config } from '../config/config.js';
+import { loadConfig } from '../config/load.js';
+import { LakejoinError } from '../errors.js';
+import type { Log } from '../log.js';
+import { type Context, createContext } from '../pipeline/context.js';
+import { openStore } from '../storage/open.js';
+
+export interface GlobalOptions {
+  readonly config: string;
+}
+
+/** Gives a command its config, storage and log. The first SIGINT or SIGTERM asks it to stop, and a second ends it. */
+export async function withContext(options: GlobalOptions, work: (context: Context) => Promise<void>): Promise<void> {
+  const stopping = new AbortController();
+  const signals = ['SIGINT', 'SIGTERM'] as const;
+  const stop = (): void => {
+    for (const signal of signals) process.off(signal, stop);
+    stopping.abort(new LakejoinError('fatal', 'It was interrupted.', 'Run it again: nothing is lost.'));
+  };
+  setMaxListeners(0, stopping.signal);
+  for (const signal of signals) process.on(signal, stop);
+  const config = await loadConfig(options.config);
+  const [store, log] = await Promise.all([openStore(config.storage), createLog()]);
+  await work(createContext(config, store, log, stopping.signal)).finally(() => store.close());
+}
+
+/** The one table named, or all. */
+export function chooseTables({ tables }: Config, name: string | undefined): string[] {
+  const names = tables.map((table) => table.name);
+  if (name === undefined) return names;
+  if (names.includes(name)) return [name];
+  throw new LakejoinError('config', `The config has no table named ${name}.`, `Choose among ${names.join(', ')}.`);
+}
+
+/** For people on a terminal, and JSON lines otherwise. */
+async function createLog(): Promise<Log> {
+  const stream = process.stderr.isTTY
+    ? (await import('pino-pretty')).build({ destination: 2, sync: true, singleLine: true })
+    : destination({ dest: 2, sync: true });
+  const formatters = { level: (level: string) => ({ level }) };
+  const log: Log = pino({ base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, stream);
+  return log;
+}

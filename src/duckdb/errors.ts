@@ -1,0 +1,22 @@
+import { codeOf, LakejoinError, messageOf } from '../errors.js';
+
+/** Explains a lack of disk or memory, whether DuckDB or Node met it. Undefined for any other error. */
+export function asResourceError(cause: unknown): LakejoinError | undefined {
+  if (cause instanceof LakejoinError) return undefined;
+  const message = messageOf(cause);
+  const isFull = /No space left|Disk quota|File too large|failed to offload/.test(message);
+  if (isFull || ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(cause) ?? '')) {
+    const remedy = 'Free some space, or move `state` to a larger disk.';
+    return new LakejoinError('unavailable', "The state folder's disk is full.", remedy, { cause });
+  }
+  if (!/Out of Memory|failed to (allocate|pin)/.test(message)) return undefined;
+  return new LakejoinError('fatal', 'The work does not fit in memory.', 'Raise `memory` in the config.', { cause });
+}
+
+/** The first line of DuckDB's message, without its wrappers. */
+export function duckdbProblem(error: unknown): string {
+  return messageOf(error)
+    .replace(/^.*?\w Error: /, '')
+    .split('\n')[0]!
+    .replace(/[.!]?\s*$/, '.');
+}

@@ -1,0 +1,70 @@
+import { randomUUID } from 'node:crypto';
+import { messageOf } from '../errors.js';
+import { CommitDraft, type PreparedCommit } from '../hudi/commit-draft.js';
+import type { Batch } from '../postgres/batcher.js';
+import { SnapshotNeeded } from '../postgres/errors.js';
+import { sinkChanges } from '../sink/sink.js';
+import type { InputTable } from '../sql/inputs.js';
+import { evaluateChanges, oldColumnsOf } from '../state/evaluate.js';
+import { NO_EARLIER_ROW } from '../state/fold.js';
+import { applyChanges, dropChange, type MirrorChange } from '../state/mirror.js';
+import { commitMetadata } from './lake.js';
+import type { CheckpointResult } from './ledger.js';
+import type { Parts } from './load.js';
+import type { Progress } from './progress.js';
+
+/** Applies a batch to the mirrors, and commits what it changes in the tables. `reached` has the batch's position. */
+export function applyBatch(
+  { db, source, lake, ledger }: Parts,
+  batch: Batch,
+  reached: Progress,
+): Promise<CheckpointResult> {
+  const { outputs, layout } = source.blueprint;
+  const plans = outputs.map(({ plan }) => plan);
+  const minOrdering = reached.ordering + 1;
+  const progress = { ...reached, checkpoint: randomUUID(), ordering: Math.max(minOrdering, batch.time) };
+
+  return ledger.checkpoint(lake, layout, async ({ groups, churn, folder }) => {
+    const changes = new Map<InputTable, MirrorChange>();
+    for (const [table, spooled] of batch.changes) {
+      const change = await applyChanges(db, table, spooled, oldColumnsOf(table, plans), churn).catch(
+        (error: unknown) => {
+          throw messageOf(error).includes(NO_EARLIER_ROW) ? new SnapshotNeeded(NO_EARLIER_ROW) : error;
+        },
+      );
+      changes.set(table, change);
+    }
+
+    const commits: PreparedCommit[] = [];
+    for (const output of outputs) {
+      const evaluation = await evaluateChanges(db, output.plan, changes, batch.time);
+      if (!evaluation) continue;
+      const table = lake.tableFor(output.definition);
+      let draft: CommitDraft | undefined;
+      const startDraft = async (): Promise<CommitDraft> =>
+        (draft = new CommitDraft(table, await lake.nextInstant(table), table.columns, folder));
+      const options = { groups: groups.get(table.name)!, minOrdering, churn, draft: startDraft };
+      groups.set(table.name, await sinkChanges(db, output, evaluation, options));
+      await evaluation.release();
+      if (draft) commits.push(await draft.finish('deltacommit', [], commitMetadata(progress)));
+    }
+    for (const change of changes.values()) await dropChange(db, change);
+    return { commits, progress };
+  });
+}
+
+export interface RowCounts {
+  readonly inserts: number;
+  readonly updates: number;
+  readonly deletes: number;
+}
+
+/** By table. A row that changes partition counts as a delete and an insert. */
+export function rowCounts(commits: readonly PreparedCommit[]): Record<string, RowCounts> {
+  return Object.fromEntries(
+    commits.map(({ table, stats }) => {
+      const total = (kind: keyof RowCounts): number => stats.reduce((sum, stat) => sum + stat[kind], 0);
+      return [table.name, { inserts: total('inserts'), updates: total('updates'), deletes: total('deletes') }];
+    }),
+  );
+}

@@ -1,0 +1,150 @@
+import { createHash } from 'node:crypto';
+import type { Config, TableConfig } from '../config/config.js';
+import type { Database } from '../duckdb/database.js';
+import { identifier } from '../duckdb/quote.js';
+import { LakejoinError } from '../errors.js';
+import { type CatalogTable, displayName, readCatalog, type TableName } from '../postgres/catalog.js';
+import type { Connection } from '../postgres/connection.js';
+import { type Fingerprint, printTable } from '../postgres/fingerprint.js';
+import { checkTable, type Scales, type SourceTable, sourceTableOf, usedColumns } from '../postgres/source-table.js';
+import { type Output, outputOf } from '../sink/output.js';
+import { columnUsage } from '../sql/inputs.js';
+import { planQuery } from '../sql/plan.js';
+import { parseQuery, type QueryNode, type TableRef, tableRefsOf } from '../sql/syntax.js';
+import { readOverrides } from './overrides.js';
+
+/** The config's queries, bound to the tables that Postgres has now. */
+export interface Blueprint {
+  readonly tables: readonly SourceTable[];
+  readonly outputs: readonly Output[];
+  readonly scales: Scales;
+  /** Changes with anything that makes an existing state unfit. */
+  readonly layout: string;
+}
+
+/** A table reference in one of the queries. */
+interface Mention {
+  readonly output: string;
+  readonly ref: TableRef;
+  readonly name: TableName;
+  readonly uses: (column: string) => boolean;
+}
+
+/** The config's queries, parsed. */
+export class Queries {
+  private constructor(
+    readonly config: Config,
+    readonly parsed: readonly QueryNode[],
+    readonly mentions: readonly Mention[],
+  ) {}
+
+  static async parse(db: Database, config: Config): Promise<Queries> {
+    const parsed: QueryNode[] = [];
+    for (const table of config.tables) parsed.push(await inQueryOf(table, () => parseQuery(db, table.query)));
+    const mentions = parsed.flatMap((query, index) => {
+      const { name: output, query: text } = config.tables[index]!;
+      return tableRefsOf(query).map((ref) => ({ output, ref, name: nameOf(ref, text), uses: columnUsage(query, ref) }));
+    });
+    return new Queries(config, parsed, mentions);
+  }
+
+  /** What each mention names now. Mentions of one table give the same object. */
+  async resolve(sql: Connection): Promise<(CatalogTable | undefined)[]> {
+    const names = new Map(this.mentions.map(({ name }) => [name.join(), name]));
+    const found = await readCatalog(sql, [...names.values()]);
+    const byOid = new Map(found.map((table) => [table?.oid, table]));
+    const byName = new Map([...names.keys()].map((name, index) => [name, byOid.get(found[index]?.oid)]));
+    return this.mentions.map(({ name }) => byName.get(name.join()));
+  }
+
+  printTables(resolved: readonly (CatalogTable | undefined)[]): Fingerprint['tables'] {
+    return Object.fromEntries(Array.from(this.#usage(resolved), ([table, columns]) => printTable(table, columns)));
+  }
+
+  /** Checks the tables and plans the queries. It changes nothing. */
+  async bind(
+    db: Database,
+    sql: Connection,
+    resolved: readonly (CatalogTable | undefined)[],
+    version: number,
+    knownScales: Scales,
+  ): Promise<Blueprint> {
+    const missing = this.mentions[resolved.indexOf(undefined)];
+    if (missing) throw unknownTable(missing);
+    const usage = this.#usage(resolved);
+    const overrideOf = await readOverrides(db, this.config.source.columns, [...usage.keys()]);
+    const scales = { ...knownScales };
+    const tables = new Map<CatalogTable | undefined, SourceTable>();
+    for (const [table, columns] of usage) checkTable(table, columns, version);
+    for (const [table, columns] of usage) {
+      tables.set(table, await sourceTableOf(sql, table, columns, (column) => overrideOf(table, column), scales));
+    }
+    const byRef = new Map(this.mentions.map(({ output, ref }, at) => [refKey(output, ref), tables.get(resolved[at])!]));
+    const outputs: Output[] = [];
+    for (const [index, table] of this.config.tables.entries()) {
+      const tableOf = (ref: TableRef): SourceTable => byRef.get(refKey(table.name, ref))!;
+      const plan = async (): Promise<Output> =>
+        outputOf(table, await planQuery(db, this.parsed[index]!, table.key, tableOf));
+      outputs.push(await inQueryOf(table, plan));
+    }
+    const sorted = [...tables.values()].sort((a, b) => a.id - b.id);
+    return { tables: sorted, outputs, scales, layout: layoutOf(sorted, outputs) };
+  }
+
+  #usage(resolved: readonly (CatalogTable | undefined)[]): Map<CatalogTable, CatalogTable['columns']> {
+    const tables = new Set(resolved.filter((table) => table !== undefined));
+    return new Map(
+      Array.from(tables, (table) => {
+        const mentions = this.mentions.filter((_, index) => resolved[index] === table);
+        return [table, usedColumns(table, (column) => mentions.some(({ uses }) => uses(column)))];
+      }),
+    );
+  }
+}
+
+/** DuckDB's tree does not say whether a name was quoted. If it was not, Postgres would fold it to lower case. */
+function nameOf({ schema_name: schema, table_name: table }: TableRef, text: string): TableName {
+  const parts = schema ? [schema, table!] : [table!];
+  const fold = (part: string): string =>
+    text.includes(identifier(part)) ? part : part.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+  return [parts.map(fold).map(identifier).join('.'), parts.map(identifier).join('.')];
+}
+
+function refKey(output: string, { schema_name: schema, table_name: table }: TableRef): string {
+  return JSON.stringify([output, schema, table]);
+}
+
+function layoutOf(tables: readonly SourceTable[], outputs: readonly Output[]): string {
+  const mirrors = tables.map(({ catalog, key, columns }) => [
+    displayName(catalog),
+    key,
+    columns.map((it) => [it.name, it.type]),
+  ]);
+  const indexes = outputs
+    .map(({ definition, plan, columns }) => {
+      const inputs = plan.branches.flatMap((branch) => branch.inputs.map(({ table }) => table.id));
+      return JSON.stringify([definition, plan.sql, inputs, columns]);
+    })
+    .sort();
+  return createHash('sha256')
+    .update(JSON.stringify([mirrors, indexes]))
+    .digest('hex');
+}
+
+async function inQueryOf<Result>({ name }: TableConfig, work: () => Promise<Result>): Promise<Result> {
+  try {
+    return await work();
+  } catch (cause) {
+    if (!(cause instanceof LakejoinError)) throw cause;
+    throw new LakejoinError(cause.kind, `The query of ${name} is refused. ${cause.message}`, cause.remedy, { cause });
+  }
+}
+
+function unknownTable({ output, ref }: Mention): LakejoinError {
+  const name = [ref.schema_name, ref.table_name].filter(Boolean).join('.');
+  return new LakejoinError(
+    'config',
+    `The query of ${output} reads the table ${name}, which Postgres does not have.`,
+    "Check the name and the database in source.postgres. Name the schema if it is not on the role's search_path.",
+  );
+}

@@ -1,0 +1,35 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { readHead } from '../commit/head.js';
+import { Database } from '../duckdb/database.js';
+import type { Context } from './context.js';
+import type { Progress } from './progress.js';
+import { Source } from './source.js';
+
+/** Checks the source and plans the queries without being the writer. The work gets a database in a temporary folder. */
+export async function inspect<Result>(
+  context: Context,
+  work: (source: Source, db: Database, progress: Progress | null) => Result | Promise<Result>,
+): Promise<Result> {
+  const { config, store, stop: signal } = context;
+  const progress = (await readHead<Progress>(store, config.name))?.head.progress ?? null;
+  const scratch = await mkdtemp(join(tmpdir(), 'lakejoin-'));
+  const db = await Database.open({ scratch, memoryBytes: config.memoryBytes });
+  const interrupt = (): void => db.interrupt();
+  signal.addEventListener('abort', interrupt);
+  try {
+    const source = await Source.open({ ...context, db, signal, progress });
+    try {
+      return await work(source, db, progress);
+    } finally {
+      await source.close();
+    }
+  } catch (error) {
+    throw signal.aborted ? signal.reason : error;
+  } finally {
+    signal.removeEventListener('abort', interrupt);
+    db.close();
+    await rm(scratch, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,121 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { CommitFiles } from '../commit/staging.js';
+import type { Writer } from '../commit/writer.js';
+import { mapConcurrently } from '../concurrency.js';
+import { LakejoinError } from '../errors.js';
+import type { PreparedCommit } from '../hudi/commit-draft.js';
+import { TIMELINE_FOLDER } from '../hudi/file-names.js';
+import { type Instant, nextInstant, timeOf } from '../hudi/instant.js';
+import { type TableDefinition, tableProperties } from '../hudi/properties.js';
+import { HudiTable } from '../hudi/table.js';
+import type { Store } from '../storage/store.js';
+import { instantOf, type Progress } from './progress.js';
+
+/** Instants have whole seconds, so quick commits run ahead of the clock. Past this, they slow to one a second. */
+const MAX_LEAD_MS = 3000;
+const OWN_INSTANT = /^\d{14}\.(deltacommit|commit|replacecommit)$/;
+
+/** A pipeline's tables, as their writer knows them. */
+export class Lake {
+  readonly #tables = new Map<string, HudiTable>();
+
+  constructor(
+    readonly store: Store,
+    readonly owner: string,
+    readonly writer: Writer<Progress>,
+  ) {}
+
+  get tables(): HudiTable[] {
+    return [...this.#tables.values()];
+  }
+
+  table(name: string): HudiTable | undefined {
+    return this.#tables.get(name);
+  }
+
+  /** Opens the tables that exist. One that the head does not know is refused, unless we may `adopt` it. */
+  async open(names: readonly string[], adopt: boolean): Promise<void> {
+    await mapConcurrently(names, async (name) => {
+      const table = await HudiTable.open(this.store, name);
+      if (!table) return this.#refuseLeftovers(name);
+      const owner = table.properties['lakejoin.owner'];
+      if (owner !== this.owner)
+        throw this.#foreign(name, `belongs to ${owner ? `the pipeline ${owner}` : 'another engine'}`);
+      const recorded = instantOf(this.writer.progress, name);
+      if (!recorded && !adopt) {
+        throw new LakejoinError(
+          'fatal',
+          `The table at ${this.store.url}/${name} exists, but there is no record of the database that it was made from.`,
+          'To make it equal to this database, run `lakejoin teardown` and then `lakejoin resync --new-source`.',
+        );
+      }
+      if (!table.lastInstant || (!adopt && table.lastInstant !== recorded)) {
+        throw this.#foreign(
+          name,
+          `ends at instant ${table.lastInstant ?? 'none'}, where lakejoin left it at ${recorded}`,
+        );
+      }
+      await this.#refuseForeignInstants(table, undefined);
+      this.#tables.set(name, table);
+    });
+  }
+
+  /** The table of a definition. It is in storage from its first commit on. */
+  tableFor(definition: TableDefinition): HudiTable {
+    const { name } = definition;
+    if (!this.#tables.has(name))
+      this.#tables.set(name, new HudiTable(this.store, name, tableProperties(definition, this.owner)));
+    return this.#tables.get(name)!;
+  }
+
+  /** The instant for a table's next commit, once it is sure that nobody else has written to it. */
+  async nextInstant(table: HudiTable): Promise<Instant> {
+    if (table.lastInstant) await this.#refuseForeignInstants(table, table.lastInstant);
+    const lead = timeOf(nextInstant(table.lastInstant, Date.now())) - Date.now();
+    if (lead > MAX_LEAD_MS) await sleep(Math.min(lead - MAX_LEAD_MS, 1000));
+    return nextInstant(table.lastInstant, Date.now());
+  }
+
+  /** Decides and publishes commits of different tables as one. */
+  async publish(commits: readonly PreparedCommit[], progress: Progress): Promise<void> {
+    await this.writer.commit(filesOf(commits), withInstants(progress, commits));
+    for (const commit of commits) commit.record();
+  }
+
+  /** Looks at the timeline from an instant on, or at all of it. */
+  async #refuseForeignInstants(table: HudiTable, from: Instant | undefined): Promise<void> {
+    const folder = table.keyOf(TIMELINE_FOLDER);
+    const objects = await this.store.list(folder, { shallow: true, ...(from && { after: folder + from }) });
+    const instants = objects.map(({ key }) => key.slice(folder.length)).filter((name) => /^\d/.test(name));
+    const foreign = instants.find((name) => !OWN_INSTANT.test(name) || name.slice(0, 14) > table.lastInstant!);
+    if (foreign) throw this.#foreign(table.name, `was written by someone else (${foreign})`);
+    if (instants.length === 0) throw this.#foreign(table.name, 'was deleted or rolled back by someone else');
+  }
+
+  async #refuseLeftovers(name: string): Promise<void> {
+    const [object] = await this.store.list(`${name}/`);
+    if (object) throw this.#foreign(name, `is not a Hudi table, but holds files such as ${object.key}`);
+  }
+
+  #foreign(name: string, problem: string): LakejoinError {
+    return new LakejoinError(
+      'fatal',
+      `The table at ${this.store.url}/${name} ${problem}.`,
+      'Only lakejoin may write there. Move or delete that folder and run again, or give the table another name.',
+    );
+  }
+}
+
+export function filesOf(commits: readonly PreparedCommit[]): CommitFiles {
+  return { data: commits.flatMap(({ files }) => files), last: commits.map(({ completed }) => completed) };
+}
+
+export function withInstants(progress: Progress, commits: readonly PreparedCommit[]): Progress {
+  const instants = Object.fromEntries(commits.map(({ table, instant }) => [table.name, instant]));
+  return { ...progress, instants: { ...progress.instants, ...instants } };
+}
+
+/** What each commit records of its checkpoint. */
+export function commitMetadata({ position, watermark }: Progress): Record<string, string> {
+  return { 'lakejoin.position': position, 'lakejoin.watermark': new Date(watermark / 1000).toISOString() };
+}

@@ -1,0 +1,129 @@
+import { mkdir, rm } from 'node:fs/promises';
+import type { Writer } from '../commit/writer.js';
+import type { Database } from '../duckdb/database.js';
+import { asResourceError, duckdbProblem } from '../duckdb/errors.js';
+import type { PreparedCommit } from '../hudi/commit-draft.js';
+import { SnapshotNeeded } from '../postgres/errors.js';
+import type { FileGroupState } from '../sink/file-groups.js';
+import type { StateFolder } from '../state/folder.js';
+import { type Churn, StateFile } from '../state/state-file.js';
+import { filesOf, type Lake, withInstants } from './lake.js';
+import { openOutbox, type Outbox, sealOutbox } from './outbox.js';
+import type { Progress } from './progress.js';
+
+/** What the state says of itself. */
+interface StateRecord {
+  readonly layout: string;
+  readonly progress: Progress;
+  /** The lake that the outbox applies to. */
+  readonly parent: string;
+  readonly outbox: Outbox;
+  readonly groups: readonly (readonly [table: string, groups: readonly FileGroupState[]])[];
+  readonly churn: Churn;
+  /** When the oldest dead row died, in Unix milliseconds. */
+  readonly deadSince: number | null;
+}
+
+/** What the work of a checkpoint reads and updates. */
+export interface Books {
+  readonly groups: Map<string, readonly FileGroupState[]>;
+  readonly churn: Churn;
+  /** Where its files go. */
+  readonly folder: string;
+}
+
+export interface CheckpointResult {
+  readonly commits: readonly PreparedCommit[];
+  readonly progress: Progress;
+}
+
+/** Fewer dead rows are not worth a rewrite, however few the live ones are. */
+const MIN_DEAD_ROWS = 250_000;
+
+/** Keeps the local state and the lake in step. The state is a cache: if it is not at the lake's checkpoint, it is unused. */
+export class Ledger {
+  readonly #file: StateFile<StateRecord>;
+  #record: StateRecord | undefined;
+
+  constructor(
+    readonly db: Database,
+    readonly folder: StateFolder,
+    readonly writer: Writer<Progress>,
+  ) {
+    this.#file = new StateFile(db, folder.path);
+  }
+
+  /** Undefined unless the state is at the lake's checkpoint. */
+  get layout(): string | undefined {
+    return this.#record?.layout;
+  }
+
+  /** Opens the state, and publishes its last checkpoint if the lake stopped just short of it. */
+  async recover(): Promise<void> {
+    const record = await this.#file.open().catch((error: unknown) => {
+      throw asResourceError(error) ?? new SnapshotNeeded(`the state is damaged (${duckdbProblem(error)})`);
+    });
+    if (record?.parent === this.#lakeId()) {
+      const files = await openOutbox(this.folder.outbox, record.outbox);
+      if (files) await this.writer.commit(files, record.progress);
+    }
+    if (record && record.progress.checkpoint === this.writer.progress?.checkpoint) this.#record = record;
+    await this.#emptyOutbox();
+  }
+
+  async clear(): Promise<void> {
+    this.#record = undefined;
+    await this.#file.clear();
+  }
+
+  /** Runs the work as one transaction of the state, and then publishes its commits. */
+  async checkpoint(
+    lake: Lake,
+    layout: string,
+    work: (books: Books) => Promise<CheckpointResult>,
+  ): Promise<CheckpointResult> {
+    const before = this.#record;
+    const { outbox: folder } = this.folder;
+    const books = { groups: new Map(before?.groups), churn: { appended: 0, killed: 0, ...before?.churn }, folder };
+    await this.#emptyOutbox();
+    await mkdir(folder);
+    const { result, record } = await this.db.transaction(async () => {
+      const result = await work(books);
+      const record = {
+        layout,
+        progress: withInstants(result.progress, result.commits),
+        parent: this.#lakeId(),
+        outbox: await sealOutbox(folder, filesOf(result.commits)),
+        groups: [...books.groups],
+        churn: books.churn,
+        deadSince: before?.deadSince ?? (books.churn.killed > 0 ? Date.now() : null),
+      };
+      await this.#file.save(record);
+      return { result, record };
+    });
+    await lake.publish(result.commits, result.progress);
+    this.#record = record;
+    await this.#emptyOutbox();
+    return result;
+  }
+
+  /** Rids the state of dead rows, if they outnumber the live ones or the oldest died by `cutoffMs`. */
+  async purge(cutoffMs: number): Promise<void> {
+    if (!this.#record) return cutoffMs === Infinity ? this.clear() : undefined;
+    const { churn, deadSince } = this.#record;
+    const live = churn.appended - churn.killed;
+    if (deadSince === null || (deadSince > cutoffMs && churn.killed < Math.max(live, MIN_DEAD_ROWS))) return;
+    this.#record = { ...this.#record, churn: { appended: live, killed: 0 }, deadSince: null };
+    await this.#file.rewrite(this.#record);
+  }
+
+  /** Compaction changes the instants without a checkpoint, and with them the names that the next files must have. */
+  #lakeId(): string {
+    const { pipeline, progress } = this.writer;
+    return JSON.stringify([pipeline, progress?.checkpoint, progress?.instants]);
+  }
+
+  #emptyOutbox(): Promise<void> {
+    return rm(this.folder.outbox, { recursive: true, force: true });
+  }
+}

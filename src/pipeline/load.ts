@@ -1,0 +1,145 @@
+import { randomUUID } from 'node:crypto';
+import type { Database } from '../duckdb/database.js';
+import { CommitDraft, type PreparedCommit } from '../hudi/commit-draft.js';
+import type { FileGroupId } from '../hudi/file-names.js';
+import { tableProperties } from '../hudi/properties.js';
+import type { HudiTable } from '../hudi/table.js';
+import type { Log } from '../log.js';
+import { formatLsn } from '../postgres/lsn.js';
+import { flushedMoment } from '../postgres/server.js';
+import { Snapshot } from '../postgres/snapshot.js';
+import { columnsToWrite, evolutionOf, refuseObstacles } from '../sink/evolution.js';
+import type { FileGroupState } from '../sink/file-groups.js';
+import type { Output } from '../sink/output.js';
+import { sinkAll } from '../sink/sink.js';
+import { readStoredRows } from '../sink/stored-rows.js';
+import { evaluateAll } from '../state/evaluate.js';
+import { copyTables } from './copy.js';
+import { commitMetadata, type Lake } from './lake.js';
+import type { Books, CheckpointResult, Ledger } from './ledger.js';
+import type { Progress } from './progress.js';
+import type { Source } from './source.js';
+
+/** What a checkpoint works with. */
+export interface Parts {
+  readonly db: Database;
+  readonly source: Source;
+  readonly lake: Lake;
+  readonly ledger: Ledger;
+  readonly log: Log;
+}
+
+/** What a table holds before a load. */
+interface Holdings {
+  readonly output: Output;
+  readonly table: HudiTable;
+  /** The temporary table of its rows, unless none are kept. */
+  readonly rows: string | undefined;
+  readonly groups: readonly FileGroupState[];
+  readonly retired: readonly FileGroupId[];
+  readonly ordering: number;
+  readonly isReplaced: boolean;
+}
+
+/**
+ * Copies the source tables in a new snapshot, and commits the difference between the queries' results and the lake.
+ * It trusts nothing but the lake's files and Postgres, so it is the first load, resync and repair alike.
+ */
+export async function load(parts: Parts, rebuild: readonly string[]): Promise<CheckpointResult> {
+  const { db, source, lake, ledger, log } = parts;
+  const { tables, outputs, layout, scales } = source.blueprint;
+  for (const output of outputs) {
+    const { name } = output.definition;
+    if (!rebuild.includes(name)) refuseObstacles(name, evolutionOf(lake.tableFor(output.definition), output));
+  }
+  await ledger.clear();
+  const holdings: Holdings[] = [];
+  for (const [index, output] of outputs.entries()) {
+    holdings.push(await readHoldings(parts, output, `stored_${index}`, rebuild.includes(output.definition.name)));
+  }
+
+  const { time } = await flushedMoment(source.sql);
+  const exported = await source.restart();
+  const snapshot = await Snapshot.open(source.endpoint, exported.name, tables).finally(() => exported.close());
+  const before = lake.writer.progress;
+  const result = await ledger
+    .checkpoint(lake, layout, async (books) => {
+      books.churn.appended = await copyTables(db, snapshot, tables, log);
+      const progress: Progress = {
+        checkpoint: randomUUID(),
+        position: formatLsn(exported.position),
+        lastCommit: null,
+        watermark: time,
+        ordering: Math.max(time, (before?.ordering ?? 0) + 1, ...holdings.map(({ ordering }) => ordering + 1)),
+        source: source.server.identity,
+        fingerprint: await source.confirmCatalog(source.fingerprint),
+        scales,
+        instants: {
+          ...before?.instants,
+          ...Object.fromEntries(lake.tables.map((it) => [it.name, it.lastInstant ?? ''])),
+        },
+      };
+      await snapshot.close();
+      log.info({ rows: books.churn.appended }, 'Copied; writing the tables');
+      const commits: PreparedCommit[] = [];
+      for (const held of holdings) commits.push(...(await writeTable(parts, held, books, progress)));
+      return { commits, progress };
+    })
+    .finally(() => snapshot.close());
+  for (const { rows } of holdings) if (rows) await db.run(`drop table ${rows}`);
+  return result;
+}
+
+async function readHoldings(
+  { db, lake, log }: Parts,
+  output: Output,
+  into: string,
+  isRebuilt: boolean,
+): Promise<Holdings> {
+  const table = lake.tableFor(output.definition);
+  const isReplaced = table.lastInstant !== undefined && (isRebuilt || evolutionOf(table, output).widened.length > 0);
+  const none = { output, table, rows: undefined, groups: [], ordering: 0, isReplaced };
+  if (isReplaced || !table.lastInstant) return { ...none, retired: table.slices() };
+
+  const { slices, damaged } = await readStoredRows(db, table, output, into);
+  for (const { message } of damaged.values()) log.warn({ table: table.name }, `${message} Its rows are written again.`);
+  const counts = await db.rows<{ number: number; rows: number; ordering: number | null }>(`
+    select _lj_group as number, count(*)::integer as rows, max(_lj_ordering)::double as ordering from ${into} group by all`);
+  return {
+    ...none,
+    rows: into,
+    groups: counts.map(({ number, rows }) => ({
+      number,
+      rows,
+      partition: slices[number]!.partition,
+      fileId: slices[number]!.fileId,
+    })),
+    retired: slices.filter((_, index) => damaged.has(index)),
+    ordering: counts.reduce((highest, { ordering }) => Math.max(highest, ordering ?? 0), 0),
+  };
+}
+
+/** Gives the table's commit, unless nothing about it changes. */
+async function writeTable(
+  { db, lake }: Parts,
+  held: Holdings,
+  books: Books,
+  progress: Progress,
+): Promise<PreparedCommit[]> {
+  const { output, table, retired, isReplaced } = held;
+  const columns = columnsToWrite(table, output);
+  const properties = isReplaced ? tableProperties(output.definition, lake.owner) : table.properties;
+  let draft: CommitDraft | undefined;
+  const startDraft = async (): Promise<CommitDraft> =>
+    (draft ??= new CommitDraft(table, await lake.nextInstant(table), columns, books.folder, properties));
+  const options = { groups: held.groups, minOrdering: progress.ordering, churn: books.churn, draft: startDraft };
+  books.groups.set(
+    table.name,
+    await sinkAll(db, output, evaluateAll(output.plan, progress.ordering), held.rows, options),
+  );
+  const replaces = isReplaced || retired.length > 0;
+  if (!draft && !replaces && columns.length === table.columns.length) return [];
+  return [
+    await (await startDraft()).finish(replaces ? 'replacecommit' : 'deltacommit', retired, commitMetadata(progress)),
+  ];
+}

@@ -1,0 +1,129 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { mapConcurrently } from '../concurrency.js';
+import type { Database } from '../duckdb/database.js';
+import { clean, planCleaning } from '../hudi/cleaning.js';
+import { CommitDraft } from '../hudi/commit-draft.js';
+import { firstRound, MAX_LOGS, sliceBytes, slicesToCompact, writeCompacted } from '../hudi/compaction.js';
+import { asDamage } from '../hudi/damage.js';
+import { type FileSlice, HudiTable } from '../hudi/table.js';
+import type { Log } from '../log.js';
+import type { Context } from './context.js';
+import { commitMetadata, type Lake } from './lake.js';
+import type { Ledger } from './ledger.js';
+
+export interface CompactionReport {
+  readonly table: string;
+  readonly groups: number;
+  readonly logs: number;
+  readonly bytes: number;
+  readonly deletedFiles: number;
+}
+
+/** A quiet group's logs wait no longer than this, so that deleted rows leave its base file. */
+const MAX_LOG_AGE_MS = 3_600_000;
+/** Cleaning costs a write of the head. */
+const CLEANING_MS = 10_000;
+
+/** What `compactAll` would do, from storage alone. */
+export async function previewCompaction(
+  { store, config }: Context,
+  { tables, purge }: { readonly tables: readonly string[]; readonly purge: boolean },
+): Promise<CompactionReport[]> {
+  const opened = await mapConcurrently(tables, (name) => HudiTable.open(store, name));
+  return opened.flatMap((table) => {
+    if (!table) return [];
+    const report = reportOn(table, purge ? Infinity : Date.now() - config.retainMs);
+    return { ...report, deletedFiles: report.deletedFiles + (purge ? report.groups + report.logs : 0) };
+  });
+}
+
+function reportOn(table: HudiTable, cutoffMs: number): CompactionReport {
+  const slices = slicesToCompact(table, Infinity);
+  return {
+    table: table.name,
+    groups: slices.length,
+    logs: slices.reduce((sum, { logs }) => sum + logs.length, 0),
+    bytes: slices.reduce((sum, slice) => sum + sliceBytes(slice), 0),
+    deletedFiles: planCleaning(table, cutoffMs).files.length,
+  };
+}
+
+/** Compaction, cleaning and archival, which keep log counts, timelines and stored bytes bounded. */
+export class Maintenance {
+  #cleanedAt = -Infinity;
+
+  constructor(
+    readonly db: Database,
+    readonly lake: Lake,
+    readonly ledger: Ledger,
+    readonly retainMs: number,
+    readonly log: Log,
+  ) {}
+
+  /** Does what is due. Once `isWanted` elsewhere, it leaves what can wait; what cannot makes the checkpoint longer. */
+  async catchUp(isWanted: () => boolean): Promise<void> {
+    const staleMs = Date.now() - Math.min(this.retainMs, MAX_LOG_AGE_MS);
+    const isUrgent = ({ logs }: FileSlice): boolean =>
+      logs.length >= 2 * MAX_LOGS || logs[0]!.modified <= staleMs - Math.min(this.retainMs, MAX_LOG_AGE_MS);
+    for (const table of this.lake.tables) {
+      for (;;) {
+        const due = slicesToCompact(table, staleMs);
+        const slices = isWanted() && !due.some(isUrgent) ? [] : firstRound(due);
+        if (slices.length === 0) break;
+        await this.#compact(table, slices);
+      }
+    }
+    if (performance.now() - this.#cleanedAt >= Math.min(CLEANING_MS, this.retainMs)) {
+      await this.#clean(this.lake.tables, Date.now() - this.retainMs);
+    }
+    await this.ledger.purge(Date.now() - this.retainMs);
+  }
+
+  /** Merges every log. To `purge` is to keep no replaced file and no dead row, whatever `retain` says. */
+  async compactAll(tables: readonly HudiTable[], purge: boolean): Promise<CompactionReport[]> {
+    const cutoffMs = (): number => (purge ? Infinity : Date.now() - this.retainMs);
+    const reports: CompactionReport[] = [];
+    for (const table of tables) {
+      const report = reportOn(table, cutoffMs());
+      for (let due; (due = slicesToCompact(table, Infinity)).length > 0;) await this.#compact(table, firstRound(due));
+      reports.push({ ...report, deletedFiles: await this.#clean([table], cutoffMs()) });
+    }
+    await this.ledger.purge(cutoffMs());
+    return reports;
+  }
+
+  async #compact(table: HudiTable, slices: readonly FileSlice[]): Promise<void> {
+    const { db, lake } = this;
+    const folder = await mkdtemp(join(db.scratch, 'compaction-'));
+    const startDraft = async (): Promise<CommitDraft> =>
+      new CommitDraft(table, await lake.nextInstant(table), table.columns, folder);
+    const metadata = commitMetadata(lake.writer.progress!);
+    const draft = await startDraft();
+    const emptied = await writeCompacted(db, draft, slices).catch((error: unknown) => {
+      throw asDamage(error, table.keyOf('*'));
+    });
+    if (emptied.length < slices.length)
+      await lake.publish([await draft.finish('commit', [], metadata)], lake.writer.progress!);
+    if (emptied.length > 0) {
+      await lake.publish(
+        [await (await startDraft()).finish('replacecommit', emptied, metadata)],
+        lake.writer.progress!,
+      );
+    }
+    await rm(folder, { recursive: true });
+    this.log.info({ table: table.name, instant: table.lastInstant, groups: slices.length }, 'Compacted');
+  }
+
+  /** Gives the number of data files deleted. */
+  async #clean(tables: readonly HudiTable[], cutoffMs: number): Promise<number> {
+    this.#cleanedAt = performance.now();
+    const plans = tables
+      .map((table) => ({ table, plan: planCleaning(table, cutoffMs) }))
+      .filter(({ plan }) => plan.files.length + plan.instants.length + plan.partitions.length > 0);
+    // From here on no recovery will look for the files that we delete.
+    if (plans.length > 0) await this.lake.writer.save();
+    for (const { table, plan } of plans) await clean(table, plan);
+    return plans.reduce((sum, { plan }) => sum + plan.files.length, 0);
+  }
+}

@@ -1,0 +1,102 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Mailbox } from '../commit/mailbox.js';
+import { type ErrorKind, LakejoinError } from '../errors.js';
+import { SnapshotNeeded } from '../postgres/errors.js';
+import type { RowCounts } from './apply.js';
+import type { Context } from './context.js';
+import { Ingestion, type Pin } from './ingestion.js';
+import type { CompactionReport } from './maintenance.js';
+import { Session } from './session.js';
+
+/** What a command asks of the writer. */
+export type Request =
+  | { readonly kind: 'sync'; readonly rebuild: readonly string[] }
+  | { readonly kind: 'compact'; readonly tables: readonly string[]; readonly purge: boolean }
+  | { readonly kind: 'resync'; readonly newSource: boolean }
+  | { readonly kind: 'pin' };
+
+interface Results {
+  readonly sync: null;
+  readonly compact: CompactionReport[];
+  readonly resync: Record<string, RowCounts>;
+  readonly pin: Pin;
+}
+
+export type Reply =
+  | { readonly result: Results[keyof Results] }
+  | { readonly error: { readonly kind: ErrorKind; readonly message: string; readonly remedy: string } };
+
+const POLL_MS = 250;
+/** A second need for a snapshot in a row may be a race with DDL. More than that will not pass. */
+const MAX_RESTARTS = 3;
+
+export function mailboxOf({ store, config }: Context): Mailbox<Request, Reply> {
+  return new Mailbox(store, config.name);
+}
+
+export async function execute(
+  session: Session,
+  ingestion: () => Promise<Ingestion>,
+  request: Request,
+): Promise<Results[keyof Results]> {
+  switch (request.kind) {
+    case 'sync':
+      return (await ingestion()).catchUp(request.rebuild).then(() => null);
+    case 'compact':
+      return session.maintenance.compactAll(
+        session.lake.tables.filter(({ name }) => request.tables.includes(name)),
+        request.purge,
+      );
+    case 'resync':
+      return (await ingestion()).load('a resync was asked for');
+    case 'pin':
+      return (await ingestion()).pin();
+  }
+}
+
+/**
+ * Carries out a request as the writer if the lease is free, and has the service do so if it is not. `use` gets the
+ * result while the writer that made it is still there.
+ */
+export async function perform<Asked extends Request, Used>(
+  context: Context,
+  request: Asked,
+  use: (result: Results[Asked['kind']]) => Used | Promise<Used>,
+): Promise<Used> {
+  const mailbox = mailboxOf(context);
+  const newSource = request.kind === 'resync' && request.newSource;
+  // These are about this process's config, which a running service may not have.
+  const mayDelegate = !newSource && !(request.kind === 'sync' && request.rebuild.length > 0);
+  let posted: string | undefined;
+  const withdraw = async (): Promise<void> => {
+    if (posted) await mailbox.withdraw(posted);
+    posted = undefined;
+  };
+  const asWriter = async (session: Session): Promise<Used> => {
+    await withdraw();
+    await session.recover(newSource);
+    return use((await execute(session, () => Ingestion.open(session, newSource), request)) as Results[Asked['kind']]);
+  };
+  try {
+    for (let restarts = 0, waits = 0; ;) {
+      const reply = posted && (await mailbox.replyTo(posted));
+      if (reply && 'error' in reply) throw new LakejoinError(reply.error.kind, reply.error.message, reply.error.remedy);
+      if (reply) return await use(reply.result as Results[Asked['kind']]);
+      try {
+        const done = await Session.attempt(context, asWriter);
+        if (done) return done.result;
+      } catch (error) {
+        if (!(error instanceof SnapshotNeeded) || ++restarts > MAX_RESTARTS) throw error;
+        context.log.warn({}, error.message);
+        continue;
+      }
+      if (waits++ === 0)
+        context.log.info({}, mayDelegate ? 'Asking the running service' : 'Waiting for the running service to stop');
+      if (mayDelegate) posted ??= await mailbox.post(request);
+      await sleep(POLL_MS * Math.min(waits, 4));
+      context.stop.throwIfAborted();
+    }
+  } finally {
+    await withdraw().catch(() => undefined);
+  }
+}

@@ -1,0 +1,120 @@
+import { setMaxListeners } from 'node:events';
+import { controlPrefix } from '../commit/head.js';
+import type { Writer } from '../commit/writer.js';
+import { Database } from '../duckdb/database.js';
+import { asResourceError } from '../duckdb/errors.js';
+import { messageOf } from '../errors.js';
+import { DamagedFile } from '../hudi/damage.js';
+import { SnapshotNeeded } from '../postgres/errors.js';
+import { StateFolder } from '../state/folder.js';
+import { discardState } from '../state/state-file.js';
+import { probeConditionalWrites } from '../storage/probe.js';
+import { type Context, statePath } from './context.js';
+import { Lake } from './lake.js';
+import { Ledger } from './ledger.js';
+import { Maintenance } from './maintenance.js';
+import type { Progress } from './progress.js';
+
+/**
+ * One spell as the writer: the state folder's lock, the lease, and all that depends on them. After any failure it is
+ * closed, and the next one recovers as it would from a crash.
+ */
+export class Session {
+  readonly lake: Lake;
+  readonly ledger: Ledger;
+  readonly maintenance: Maintenance;
+  readonly #ending = new AbortController();
+
+  private constructor(
+    readonly context: Context,
+    readonly folder: StateFolder,
+    readonly writer: Writer<Progress>,
+    readonly db: Database,
+  ) {
+    const { config, store, log } = context;
+    this.lake = new Lake(store, config.name, writer);
+    this.ledger = new Ledger(db, folder, writer);
+    this.maintenance = new Maintenance(db, this.lake, this.ledger, config.retainMs, log);
+    setMaxListeners(0, this.ended);
+    writer.failed.addEventListener('abort', () => this.abort(writer.failed.reason));
+  }
+
+  /** Runs the work as the writer, and gives its result. Undefined if another process is the writer. */
+  static async attempt<Result>(
+    context: Context,
+    work: (session: Session) => Promise<Result>,
+  ): Promise<{ result: Result } | undefined> {
+    const { config, candidate } = context;
+    const folder = await StateFolder.tryTake(statePath(config));
+    let writer: Writer<Progress> | undefined;
+    try {
+      writer = folder && (await candidate.tryAcquire(folder.id));
+      if (!folder || !writer) return undefined;
+      const db = await Database.open({
+        scratch: folder.scratch,
+        folders: [folder.path],
+        memoryBytes: config.memoryBytes,
+      });
+      return { result: await new Session(context, folder, writer, db).#run(work) };
+    } finally {
+      // If this fails, the lease runs out.
+      await writer?.release().catch(() => undefined);
+      await folder?.release();
+    }
+  }
+
+  /** Aborts when the session ends, or must. */
+  get ended(): AbortSignal {
+    return this.#ending.signal;
+  }
+
+  /** Makes whatever is running fail soon, with this reason. */
+  abort(reason: unknown): void {
+    if (this.ended.aborted) return;
+    this.#ending.abort(reason);
+    this.db.interrupt();
+  }
+
+  /** Finishes what the last writer left, and opens the tables. See `Lake.open`. */
+  async recover(adopt = false): Promise<void> {
+    const { config, store } = this.context;
+    await probeConditionalWrites(store, `${controlPrefix(config.name)}probe-${this.writer.epoch}`);
+    await this.writer.recover();
+    await this.ledger.recover();
+    const names = config.tables.map(({ name }) => name);
+    await this.lake.open(names, adopt);
+  }
+
+  async #run<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
+    let failure: unknown;
+    try {
+      return await work(this);
+    } catch (error) {
+      failure = await this.#explain(error);
+      throw failure;
+    } finally {
+      this.abort(new Error('The session has ended.'));
+      this.db.close();
+      if (failure instanceof SnapshotNeeded) await discardState(this.folder.path);
+    }
+  }
+
+  async #explain(error: unknown): Promise<unknown> {
+    if (this.ended.aborted) return this.ended.reason;
+    // A writer that was paused sees its successor's work as damage or as a stranger's writes.
+    if (!isUnavailable(error)) await this.writer.save().catch(() => undefined);
+    if (this.writer.failed.aborted) return this.writer.failed.reason;
+    if (error instanceof DamagedFile && this.context.activity.phase !== 'starting') {
+      return new SnapshotNeeded(error.message.replace(/^The/, 'the').slice(0, -1));
+    }
+    if (/Corrupt database file|checksum .* does not match/i.test(messageOf(error)))
+      return new SnapshotNeeded('the state is damaged');
+    return asResourceError(error) ?? error;
+  }
+}
+
+function isUnavailable(error: unknown): boolean {
+  return (
+    error instanceof Error && 'kind' in error && error.kind === 'unavailable' && !(error instanceof SnapshotNeeded)
+  );
+}

@@ -1,0 +1,50 @@
+import { rm } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LEASE_MS } from '../commit/candidate.js';
+import { LakejoinError } from '../errors.js';
+import { Connection } from '../postgres/connection.js';
+import { dropPublication, readPublication } from '../postgres/publication.js';
+import { dropSlot, readSlot } from '../postgres/slot.js';
+import { discardState } from '../state/state-file.js';
+import { type Context, slotName } from './context.js';
+import { Session } from './session.js';
+
+const POLL_MS = 500;
+
+/** Drops the slot, the publication and the local state, and keeps the lake. Gives what it found on the server. */
+export async function teardown(context: Context): Promise<{ slot: boolean; publication: boolean }> {
+  // Long enough for the lease of a writer that died to run out.
+  const deadline = performance.now() + LEASE_MS + 4 * POLL_MS;
+  do {
+    const done = await Session.attempt(context, dropAll);
+    if (done) return done.result;
+    await sleep(POLL_MS);
+    context.stop.throwIfAborted();
+  } while (performance.now() < deadline);
+  throw new LakejoinError('fatal', `The pipeline ${context.config.name} is running.`, 'Stop it first.');
+}
+
+async function dropAll({
+  context: { config },
+  writer,
+  folder,
+  ended,
+}: Session): Promise<{ slot: boolean; publication: boolean }> {
+  const name = slotName(config);
+  await writer.recover();
+  const sql = await Connection.open({ url: config.source.postgres(), signal: ended });
+  const [slot, publication] = [await readSlot(sql, name), await readPublication(sql, name)];
+  if (slot && (!slot.isInThisDatabase || (slot.isActive && publication?.owner !== writer.pipeline))) {
+    throw new LakejoinError(
+      'fatal',
+      `The slot ${name} ${slot.isInThisDatabase ? 'is in use by another pipeline' : 'belongs to another database'}.`,
+      "Stop that pipeline, and run `lakejoin teardown` with that pipeline's config.",
+    );
+  }
+  await dropSlot(sql, name);
+  await dropPublication(sql, name);
+  await sql.close();
+  await discardState(folder.path);
+  await rm(folder.outbox, { recursive: true, force: true });
+  return { slot: slot !== undefined, publication: publication !== undefined };
+}

@@ -1,0 +1,94 @@
+import type { Database } from '../duckdb/database.js';
+import { LakejoinError } from '../errors.js';
+import type { Instant } from '../hudi/instant.js';
+import { HudiTable } from '../hudi/table.js';
+import { Snapshot } from '../postgres/snapshot.js';
+import { type Comparison, compare, inexactColumns } from '../sink/compare.js';
+import { evolutionOf } from '../sink/evolution.js';
+import type { Output } from '../sink/output.js';
+import { readStoredRows } from '../sink/stored-rows.js';
+import { evaluateAll } from '../state/evaluate.js';
+import { StateFile } from '../state/state-file.js';
+import type { Context } from './context.js';
+import { copyTables } from './copy.js';
+import { inspect } from './inspect.js';
+import { perform } from './requests.js';
+
+export interface Verdict extends Comparison {
+  readonly table: string;
+  readonly instant: string;
+  /** What is wrong with its files or its schema. */
+  readonly problems: readonly string[];
+}
+
+export interface Verification {
+  readonly verdicts: readonly Verdict[];
+  /** Why differences may only be lag, if they may. */
+  readonly behind: string | undefined;
+}
+
+/**
+ * Compares tables with their queries over a fresh copy of Postgres. The writer only commits at the snapshot's exact
+ * position, and then goes on: the copy and the comparison run here, and use nothing of its state.
+ */
+export function verify(context: Context, names: readonly string[]): Promise<Verification> {
+  return inspect(context, async (source, db, progress) => {
+    if (!progress) throw notLoaded('The lake');
+    const outputs = source.blueprint.outputs.filter(({ definition }) => names.includes(definition.name));
+    const inputs = outputs.flatMap(({ plan }) => plan.branches.flatMap((branch) => branch.inputs));
+    const tables = source.blueprint.tables.filter((table) => inputs.some((input) => input.table === table));
+    const { pin, snapshot } = await perform(context, { kind: 'pin' }, async (pin) => ({
+      pin,
+      snapshot: await Snapshot.open(source.endpoint, pin.snapshot, tables),
+    }));
+    const instants = new Map(Object.entries(pin.instants) as [string, Instant][]);
+    const problems: string[][] = [];
+    try {
+      // The lake comes first, because cleaning will take its instants away.
+      for (const [index, output] of outputs.entries()) {
+        problems.push(await readTable(context, db, output, instants.get(output.definition.name), `stored_${index}`));
+      }
+      await new StateFile(db, db.scratch).open();
+      await db.transaction(() => copyTables(db, snapshot, tables, context.log));
+    } finally {
+      await snapshot.close();
+    }
+    const verdicts: Verdict[] = [];
+    for (const [index, output] of outputs.entries()) {
+      const table = output.definition.name;
+      const comparison = await compare(db, output, evaluateAll(output.plan, 0).rows, `stored_${index}`);
+      verdicts.push({ table, instant: instants.get(table)!, problems: problems[index]!, ...comparison });
+    }
+    return { verdicts, behind: pin.behind };
+  });
+}
+
+export function isEqual({ problems, missing, stray, altered }: Verdict): boolean {
+  return problems.length + missing.count + stray.count + altered.count === 0;
+}
+
+async function readTable(
+  { store }: Context,
+  db: Database,
+  output: Output,
+  asOf: Instant | undefined,
+  into: string,
+): Promise<string[]> {
+  const { name } = output.definition;
+  const table = await HudiTable.open(store, name);
+  if (!table || !asOf) throw notLoaded(`The table ${name}`);
+  const { added, widened, obstacles } = evolutionOf(table, output);
+  if (added.length + widened.length + obstacles.length > 0) {
+    const message = `The table ${name} does not have the columns or the key of its query.`;
+    throw new LakejoinError('fatal', message, 'Run `lakejoin run` with this config first.');
+  }
+  const { damaged } = await readStoredRows(db, table, output, into, { asOf, undigested: inexactColumns(output) });
+  if (((await table.listTimeline())[0]?.instant ?? '') > asOf) {
+    throw new LakejoinError('fatal', `The table ${name} was cleaned while it was being read.`, 'Raise `retain`.');
+  }
+  return Array.from(damaged.values(), ({ message }) => message);
+}
+
+function notLoaded(subject: string): LakejoinError {
+  return new LakejoinError('fatal', `${subject} has not been loaded.`, 'Run `lakejoin run` first.');
+}

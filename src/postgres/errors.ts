@@ -1,0 +1,50 @@
+import { codeOf, LakejoinError, messageOf } from '../errors.js';
+
+/** The stream no longer tells the whole truth, but a new snapshot of the same database will. */
+export class SnapshotNeeded extends LakejoinError {
+  constructor(readonly reason: string) {
+    super('unavailable', `A new snapshot is needed: ${reason}.`, 'lakejoin takes it by itself.');
+  }
+}
+
+/** The server may not hold the history that the lake was made from. */
+export class ForeignSource extends LakejoinError {
+  constructor(reason: string) {
+    super(
+      'fatal',
+      `This may not be the database that the lake was made from: ${reason}.`,
+      'Check source.postgres. To make the lake equal to this database, run `lakejoin resync --new-source`.',
+    );
+  }
+}
+
+/** `where` is the server's address, without credentials. */
+export function explainPostgresError(cause: unknown, where: string): LakejoinError {
+  if (cause instanceof LakejoinError) return cause;
+  const code = codeOf(cause) ?? '';
+  const problem = messageOf(cause).replace(/\.?$/, '.');
+  const refusal = (kind: LakejoinError['kind'], remedy: string): LakejoinError =>
+    new LakejoinError(kind, `Postgres at ${where} says: ${problem}`, remedy, { cause });
+  if (code.startsWith('28') || /SASL|password/.test(problem)) {
+    return refusal('fatal', 'Check the user and the password in source.postgres, and the rules in pg_hba.conf.');
+  }
+  if (code === '3D000') return refusal('fatal', 'Check the name of the database in source.postgres.');
+  if (code === '42501') {
+    return refusal('fatal', 'The role needs REPLICATION, CREATE on the database, and to own the tables that it reads.');
+  }
+  if (code === '53400' || /max_wal_senders/.test(problem)) {
+    return refusal('unavailable', 'Drop an unused slot, or raise max_replication_slots and max_wal_senders.');
+  }
+  if (code === '22021' || code === '22P05') return refusal('blocked', 'Correct the text that is not valid UTF-8.');
+  if (cause instanceof Error && 'severity' in cause) {
+    // Connection, rollback, resources, object in use, shutdown, system: these pass.
+    const passes = /^(08|25|40|53|55|57|58)/.test(code);
+    return refusal(passes ? 'unavailable' : 'fatal', "See the server's log for more.");
+  }
+  return new LakejoinError(
+    'unavailable',
+    `Postgres at ${where} cannot be reached: ${problem}`,
+    'Check that it is running, and the host, the port and sslmode in source.postgres.',
+    { cause },
+  );
+}

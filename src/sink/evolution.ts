@@ -1,0 +1,75 @@
+import { LakejoinError } from '../errors.js';
+import type { StoredColumn } from '../hudi/columns.js';
+import type { HudiTable } from '../hudi/table.js';
+import type { Output } from './output.js';
+
+/** How a table that exists differs from what the config now asks for. */
+export interface Evolution {
+  readonly added: readonly string[];
+  /** Stock readers do not agree on reading old files as a wider type, so these make us write the table again. */
+  readonly widened: readonly string[];
+  /** What Hudi cannot evolve. */
+  readonly obstacles: readonly string[];
+}
+
+const WHOLE_DIGITS: Readonly<Record<string, number>> = { INTEGER: 10, BIGINT: 19 };
+const WIDER_TYPES: Readonly<Record<string, readonly string[]>> = {
+  INTEGER: ['BIGINT', 'DOUBLE'],
+  FLOAT: ['DOUBLE'],
+  DATE: ['TIMESTAMPTZ'],
+};
+
+export function evolutionOf(table: HudiTable, output: Output): Evolution {
+  const wanted = [...output.columns, output.ordering];
+  const evolution = { added: [] as string[], widened: [] as string[], obstacles: [] as string[] };
+  if (!table.lastInstant) return evolution;
+  for (const [setting, label] of [
+    ['key', 'key'],
+    ['partitionBy', 'partition_by'],
+  ] as const) {
+    const [before, after] = [table.definition[setting].join(', '), output.definition[setting].join(', ')];
+    if (before !== after) evolution.obstacles.push(`${label} changes from [${before}] to [${after}]`);
+  }
+  for (const { name, type } of table.columns) {
+    const next = wanted.find((column) => column.name === name)?.type;
+    if (!next) evolution.obstacles.push(`the column ${name} is dropped`);
+    else if (next !== type && widens(type, next)) evolution.widened.push(name);
+    else if (next !== type) evolution.obstacles.push(`the column ${name} changes from ${type} to ${next}`);
+  }
+  evolution.added = wanted.map(({ name }) => name).filter((name) => !table.columns.some((it) => it.name === name));
+  return evolution;
+}
+
+export function refuseObstacles(name: string, { obstacles }: Evolution): void {
+  if (obstacles.length === 0) return;
+  throw new LakejoinError(
+    'config',
+    `Hudi cannot evolve the table ${name}: ${obstacles.join('; ')}.`,
+    `Undo the change, or run \`lakejoin run --rebuild ${name}\`, which replaces the table's contents in one commit.`,
+  );
+}
+
+/** The columns to write: those that the table has keep their places, and new ones follow. */
+export function columnsToWrite(table: HudiTable, output: Output): StoredColumn[] {
+  const wanted = [...output.columns, output.ordering];
+  const place = ({ name }: StoredColumn): number => {
+    const index = table.columns.findIndex((column) => column.name === name);
+    return index < 0 ? table.columns.length : index;
+  };
+  return wanted.sort((a, b) => place(a) - place(b));
+}
+
+function widens(from: string, to: string): boolean {
+  if (from.endsWith('[]') && to.endsWith('[]')) return widens(from.slice(0, -2), to.slice(0, -2));
+  if (to === 'VARCHAR') return !/^(MAP|STRUCT|BLOB)|\]$/.test(from);
+  const [before, after] = [digitsOf(from), to.startsWith('DECIMAL') ? digitsOf(to) : undefined];
+  // A scale that grows within 38 digits counts: each value is checked as it is stored.
+  if (before && after)
+    return after.scale >= before.scale && (after.whole >= before.whole || after.whole + after.scale === 38);
+  return WIDER_TYPES[from]?.includes(to) ?? false;
+}
+
+function digitsOf(type: string): { whole: number; scale: number } | undefined {
+  const [, precision = WHOLE_DIGITS[type], scale = 0] = /^DECIMAL\((\d+),(\d+)\)$/.exec(type) ?? [];
+  return precision === undefined ? undefined : { whole: Number(precision) - Number(scale), scale: Number(scale) };
+}

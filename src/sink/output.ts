@@ -1,0 +1,56 @@
+import { BIGINT } from '@duckdb/node-api';
+import type { TableConfig } from '../config/config.js';
+import { LakejoinError } from '../errors.js';
+import { type StoredColumn, storedColumn } from '../hudi/columns.js';
+import type { TableDefinition } from '../hudi/properties.js';
+import type { Plan } from '../sql/plan.js';
+
+/** A lake table as its config and its query define it. In the sink's SQL, column `n` of the query is `c<n>`. */
+export interface Output {
+  readonly definition: TableDefinition;
+  readonly plan: Plan;
+  /** In the query's order. */
+  readonly columns: readonly StoredColumn[];
+  readonly ordering: StoredColumn;
+  /** Indexes into `columns`. */
+  readonly key: readonly number[];
+  readonly partitionBy: readonly number[];
+}
+
+/** Failures are `config` errors that call the query "it". */
+export function outputOf({ name, key, partitionBy, precombine }: TableConfig, plan: Plan): Output {
+  const columns = plan.columns.map((column) => storedColumn(name, column));
+  const names = columns.map((column) => column.name.toLowerCase());
+  const repeated = [...names, precombine.toLowerCase()].find((it, index, all) => all.indexOf(it) < index);
+  if (repeated === precombine.toLowerCase()) {
+    throw refusal(`It has a column named ${precombine}, which lakejoin adds.`, 'Rename it, or set `precombine`.');
+  }
+  if (repeated) throw refusal(`It has two columns named ${repeated}.`, 'Rename one of them with AS.');
+
+  const find = (setting: string, column: string): number => {
+    const index = names.indexOf(column.toLowerCase());
+    if (index < 0) {
+      const known = columns.map((it) => it.name).join(', ');
+      throw refusal(`It has no column ${column}, which \`${setting}\` names.`, `Choose among ${known}.`);
+    }
+    if (/^(MAP|STRUCT)|\]$/.test(columns[index]!.type)) {
+      throw refusal(`Its column ${column} is nested, so \`${setting}\` cannot name it.`, 'Cast it to varchar.');
+    }
+    return index;
+  };
+  const indexes = {
+    key: key.map((column) => find('key', column)),
+    partitionBy: partitionBy.map((column) => find('partition_by', column)),
+  };
+  const spelled = (list: readonly number[]): string[] => list.map((index) => columns[index]!.name);
+  const definition = { name, key: spelled(indexes.key), partitionBy: spelled(indexes.partitionBy), precombine };
+  return { definition, plan, columns, ordering: storedColumn(name, { name: precombine, type: BIGINT }), ...indexes };
+}
+
+export function sinkNames(indexes: Iterable<number>): string[] {
+  return Array.from(indexes, (index) => `c${index}`);
+}
+
+function refusal(message: string, remedy: string): LakejoinError {
+  return new LakejoinError('config', message, remedy);
+}

@@ -1,0 +1,75 @@
+import type { Database } from '../duckdb/database.js';
+import { identifier } from '../duckdb/quote.js';
+import { DataError } from '../errors.js';
+import { partitionPathSql } from '../hudi/keys.js';
+import { keyTextSql, rowTextSql } from './digest.js';
+import { type Allocation, allocate, type FileGroupState, type Move, type Placement } from './file-groups.js';
+import { type Output, sinkNames } from './output.js';
+
+const TARGET_FILE_BYTES = 128e6;
+/** What the meta columns add to a stored row. */
+const ROW_OVERHEAD_BYTES = 16;
+/** File systems, and so MinIO, refuse a longer folder name. */
+const MAX_FOLDER_BYTES = 255;
+
+/**
+ * Chooses a file group for each changed row of the table `diff`, and defines the view `placed`: its rows with
+ * `_lj_number`, `_lj_target`, `_lj_leaves` and `_lj_group`. Rows are placed in runs, so none passes through JavaScript.
+ */
+export async function placeRows(
+  db: Database,
+  output: Output,
+  diff: string,
+  groups: readonly FileGroupState[],
+): Promise<Allocation> {
+  const { first, rowBytes } = await db.row<{ first: bigint | null; rowBytes: number | null }>(`
+    select (select min(rowid) from ${diff}) as first, avg(strlen(${rowTextSql(output)})) as rowBytes
+    from (from ${diff} where _lj_digest is not null limit 500)`);
+  const capacity = Math.ceil(TARGET_FILE_BYTES / ((rowBytes ?? 0) + ROW_OVERHEAD_BYTES));
+  const rows = `
+    select *, rowid - ${first ?? 0} as _lj_number, _lj_digest is not null as _lj_stays,
+           (rowid - ${first ?? 0}) // ${Math.ceil(capacity / 4)} as _lj_run
+    from ${diff}`;
+  const partition = sinkNames(output.partitionBy);
+  const shared = [...partition, '_lj_from', '_lj_stays', '_lj_run'];
+  const named = output.partitionBy.map((index) => `c${index} as ${identifier(output.columns[index]!.name)}`);
+  await db.run(`
+    create temp table moves as
+    select ${shared.join(', ')}, count(*)::integer as _lj_rows, row_number() over (order by _lj_run) as _lj_move
+    from (${rows}) where _lj_changed group by ${shared.join(', ')}`);
+  const moves = await db.rows<Move>(`
+    select _lj_from as "from", case when _lj_stays then ${partitionPathSql(output.definition.partitionBy)} end as partition,
+           _lj_rows as rows
+    from (select ${[...named, '_lj_from, _lj_stays, _lj_rows, _lj_move'].join(', ')} from moves) order by _lj_move`);
+  const same = shared.map((name) => `d.${name} is not distinct from m.${name}`).join(' and ');
+
+  const tooLong = moves.findIndex((move) =>
+    move.partition?.split('/').some((it) => Buffer.byteLength(it) > MAX_FOLDER_BYTES),
+  );
+  if (tooLong >= 0) {
+    const { key } = await db.row<{ key: string }>(`
+      select ${keyTextSql(output)} as key from (${rows}) d semi join (from moves where _lj_move = ${tooLong + 1}) m on ${same} limit 1`);
+    throw new DataError(
+      'blocked',
+      `The partition of the row of ${output.definition.name} with ${key} needs a folder name of over ${MAX_FOLDER_BYTES} bytes.`,
+      'Correct the row in Postgres, or shorten the partition column in the query.',
+    );
+  }
+
+  const allocation = allocate(groups, moves, capacity);
+  const pick = (field: keyof Placement): string =>
+    `('[${allocation.placements.map((placement) => placement[field] ?? 'NULL').join(',')}]'::integer[])[_lj_move]`;
+  await db.run(`
+    create temp table placements as
+    select *, ${pick('target')} as _lj_target, ${pick('leaves')} as _lj_leaves, ${pick('home')} as _lj_home from moves;
+    drop table moves;
+    create temp view placed as
+    select d.*, if(_lj_changed, _lj_target, null) as _lj_target, if(_lj_changed, _lj_leaves, null) as _lj_leaves,
+           if(_lj_changed, _lj_home, d._lj_from) as _lj_group
+    from (${rows}) d left join placements m on ${same}`);
+  return allocation;
+}
+
+export async function dropPlacements(db: Database): Promise<void> {
+  await db.run('drop view placed; drop table placements');
+}

@@ -1,0 +1,60 @@
+import type { Database } from '../duckdb/database.js';
+import { asResourceError, duckdbProblem } from '../duckdb/errors.js';
+import { DataError, messageOf } from '../errors.js';
+import { storeSql } from '../hudi/columns.js';
+import { digestSql, keyTextSql } from './digest.js';
+import { type Output, sinkNames } from './output.js';
+
+export function anchorColumns({ plan }: Output): string[] {
+  return [...plan.branches.flatMap(({ anchor }) => anchor?.columns ?? []), '_lj_branch'];
+}
+
+/**
+ * Runs an evaluation into the temporary table `fresh`: the sink's columns in their stored types, the anchor columns,
+ * `_lj_time`, and `_lj_digest` of the columns in `digested`.
+ */
+export async function collectResults(
+  db: Database,
+  output: Output,
+  rows: string,
+  digested?: readonly number[],
+): Promise<void> {
+  const { plan, columns, definition } = output;
+  const values = columns.map((column, index) => `${storeSql(plan.columns[index]!, column)} as c${index}`);
+  await db
+    .run(
+      `create temp table fresh as
+       select *, ${digestSql(output, digested)} as _lj_digest
+       from (select ${values.join(', ')}, ${anchorColumns(output).join(', ')}, _lj_time from (${rows}))`,
+    )
+    .catch((cause: unknown) => {
+      if (asResourceError(cause) || !/^(Conversion|Out of Range|Invalid Input) Error/.test(messageOf(cause)))
+        throw cause;
+      throw new DataError(
+        'blocked',
+        `The query of ${definition.name} fails on a row: ${duckdbProblem(cause)}`,
+        'Correct the row in Postgres, or make the query allow for it, as with try_cast.',
+        { cause },
+      );
+    });
+  const key = sinkNames(output.key);
+  await refuseKeys(
+    db,
+    output,
+    `select ${key.join(', ')} from fresh group by all having count(*) > 1 or ${key.map((it) => `${it} is null`).join(' or ')}`,
+  );
+}
+
+/** Stops at the first of some keys that are null or not unique. */
+export async function refuseKeys(db: Database, output: Output, keys: string): Promise<void> {
+  const isNull = sinkNames(output.key).map((name) => `${name} is null`);
+  const [bad] = await db.rows<{ key: string; isNull: boolean }>(
+    `select ${keyTextSql(output)} as key, ${isNull.join(' or ')} as isNull from (${keys}) limit 1`,
+  );
+  if (!bad) return;
+  throw new DataError(
+    'fatal',
+    `The query of ${output.definition.name} gives ${bad.isNull ? 'a row' : 'more than one row'} with the key ${bad.key}.`,
+    'A key must be unique and not null. Correct the rows in Postgres, the query, or `key`.',
+  );
+}

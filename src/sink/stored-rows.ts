@@ -1,0 +1,98 @@
+import type { Database } from '../duckdb/database.js';
+import { identifier, listLiteral } from '../duckdb/quote.js';
+import { firstRound } from '../hudi/compaction.js';
+import { asDamage, DamagedFile } from '../hudi/damage.js';
+import type { Instant } from '../hudi/instant.js';
+import { partitionPathSql, recordKeySql } from '../hudi/keys.js';
+import { readSlices } from '../hudi/reader.js';
+import { type FileSlice, groupKey, type HudiTable } from '../hudi/table.js';
+import { digestSql, keyTextSql } from './digest.js';
+import { type Output, sinkNames } from './output.js';
+
+export interface StoredRows {
+  /** `_lj_group` indexes into these. */
+  readonly slices: readonly FileSlice[];
+  /** The groups that cannot be read, or hold a row that does not belong there, by index. Their rows are left out. */
+  readonly damaged: ReadonlyMap<number, DamagedFile>;
+}
+
+export interface StoredRowsOptions {
+  readonly asOf?: Instant | undefined;
+  /** Columns to keep as they are, and out of the digest. */
+  readonly undigested?: readonly number[];
+}
+
+/** Reads a table into the temporary table `into`: its key columns, `_lj_digest`, `_lj_ordering` and `_lj_group`. */
+export async function readStoredRows(
+  db: Database,
+  table: HudiTable,
+  output: Output,
+  into: string,
+  { asOf, undigested = [] }: StoredRowsOptions = {},
+): Promise<StoredRows> {
+  const slices = table.slices(asOf);
+  const damaged = new Map<number, DamagedFile>();
+  const stored = (name: string, type: string): string =>
+    `cast(${table.columns.some((column) => column.name === name) ? identifier(name) : 'null'} as ${type})`;
+  const values = output.columns.map(({ name, type }, index) => `${stored(name, type)} as c${index}`);
+  const digested = [...output.columns.keys()].filter((index) => !undigested.includes(index));
+  const kept = sinkNames(new Set([...output.key, ...output.partitionBy, ...undigested]));
+  const key = output.key.map((index) => output.columns[index]!);
+
+  const load = async (statement: string, first: number, count: number): Promise<void> => {
+    const rows = await readSlices(db, table, slices.slice(first, first + count), { asOf });
+    const isMisnamed = count > 0 ? `_hoodie_record_key is distinct from ${recordKeySql(key)}` : 'false';
+    await db
+      .run(
+        `${statement}
+         select ${kept.join(', ')}, ${digestSql(output, digested)} as _lj_digest, _lj_ordering, _lj_group, _lj_misnamed
+         from (select ${values.join(', ')}, ${stored(output.ordering.name, 'BIGINT')} as _lj_ordering,
+                      _lj_slice + ${first} as _lj_group, ${isMisnamed} as _lj_misnamed
+               from (${rows.sql}))`,
+      )
+      .finally(() => rows.release());
+  };
+  const add = async (first: number, count: number): Promise<void> => {
+    try {
+      await load(`insert into ${into}`, first, count);
+    } catch (error) {
+      const damage = asDamage(error, `${table.keyOf(groupKey(slices[first]!))}*`);
+      if (count === 1) damaged.set(first, damage);
+      else for (let index = first; index < first + count; index++) await add(index, 1);
+    }
+  };
+
+  await load(`create temp table ${into} as`, 0, 0);
+  // A round at a time bounds the local copies.
+  for (let first = 0, count = 0; first < slices.length; first += count) {
+    count = firstRound(slices.slice(first)).length;
+    await add(first, count);
+  }
+  if (slices.length === 0) return { slices, damaged };
+  for (const { group, problem } of await findMisplaced(db, output, into, slices)) {
+    damaged.set(group, new DamagedFile(`${table.keyOf(groupKey(slices[group]!))}*`, problem));
+  }
+  if (damaged.size > 0) await db.run(`delete from ${into} where _lj_group in (${[...damaged.keys()].join(', ')})`);
+  return { slices, damaged };
+}
+
+/** No upsert or delete could reach such rows, so their groups must be replaced. */
+function findMisplaced(
+  db: Database,
+  output: Output,
+  rows: string,
+  slices: readonly FileSlice[],
+): Promise<{ group: number; problem: string }[]> {
+  const key = sinkNames(output.key).join(', ');
+  const named = output.partitionBy.map((index) => `c${index} as ${identifier(output.columns[index]!.name)}`);
+  return db.rows(`
+    select _lj_group as "group", 'holds a row that is stored twice, with ' || min(${keyTextSql(output)}) as problem
+    from ${rows} semi join (select ${key} from ${rows} group by all having count(*) > 1) using (${key}) group by all
+    union all
+    select _lj_group, 'holds a row under the wrong record key, with ' || min(${keyTextSql(output)})
+    from ${rows} where _lj_misnamed group by all
+    union all
+    select _lj_group, 'holds a row of another partition'
+    from (select distinct ${['_lj_group', ...named].join(', ')} from ${rows})
+    where ${partitionPathSql(output.definition.partitionBy)} <> ${listLiteral(slices.map((it) => it.partition))}[_lj_group + 1]`);
+}

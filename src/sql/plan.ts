@@ -1,0 +1,192 @@
+import type { Column, Database } from '../duckdb/database.js';
+import { identifier } from '../duckdb/quote.js';
+import { LakejoinError, messageOf } from '../errors.js';
+import { type Anchor, chooseAnchor, type Route } from './anchor.js';
+import { refuseNondeterminism } from './determinism.js';
+import { type Functions, listFunctions } from './functions.js';
+import { inlineDefinitions } from './inline.js';
+import { aliasOf, type Input, type InputTable, renameInputs, starsOver } from './inputs.js';
+import { type Block, Lineage } from './lineage.js';
+import { Resolver, sameName, type Term } from './scope.js';
+import {
+  type Expression,
+  expressionsOf,
+  formatExpression,
+  formatQuery,
+  type QueryNode,
+  type TableRef,
+  tableRefsOf,
+} from './syntax.js';
+
+/** SQL over an input's columns. */
+export interface TermSql {
+  readonly sql: string;
+  readonly columns: readonly string[];
+  readonly isColumn: boolean;
+}
+
+/** One SELECT of a UNION ALL, or else the whole query. */
+export interface Branch {
+  readonly inputs: readonly Input[];
+  /** A change to an input that the anchor's route does not reach recomputes the branch. */
+  readonly anchor: BranchAnchor | undefined;
+  readonly whyNoAnchor?: string;
+}
+
+export interface BranchAnchor extends Pick<Anchor, 'isRow' | 'isInKey'> {
+  readonly route: Route<TermSql>;
+  /** The columns of the planned query that hold the anchor. They are null in other branches' rows. */
+  readonly columns: readonly string[];
+}
+
+/** How to keep a query's result current. */
+export interface Plan {
+  /** The user's query over the inputs' relations, with the anchors' columns and `_lj_branch` after its own. */
+  readonly sql: string;
+  readonly columns: readonly Column[];
+  readonly branches: readonly Branch[];
+  /** Floating-point results may differ in their last digits from one evaluation to the next. */
+  readonly aggregates: boolean;
+}
+
+const NO_FUNCTIONS: Functions = { aggregates: new Set(), expanding: new Set(), unstable: new Set() };
+
+/** Failures are `config` errors that call the query "it". */
+export async function planQuery(
+  db: Database,
+  parsed: QueryNode,
+  key: readonly string[],
+  tableOf: (ref: TableRef) => InputTable,
+): Promise<Plan> {
+  const calls = expressionsOf(parsed).flatMap(({ function_name: name }) => name?.toLowerCase() ?? []);
+  const functions = calls.length > 0 ? await listFunctions(db) : NO_FUNCTIONS;
+  refuseNondeterminism(parsed, functions, tableRefsOf(parsed).map(tableOf));
+
+  const inlined = inlineDefinitions(parsed);
+  const query = inlined ?? structuredClone(parsed);
+  const inputs = new Map(tableRefsOf(query).map((ref, index) => [ref, inputOf(query, ref, tableOf(ref), index)]));
+  renameInputs(query, inputs);
+  const lineage = new Lineage(inputs, new Resolver(functions));
+  lineage.query(query);
+  if (query.modifiers.every(({ type }) => type === 'ORDER_MODIFIER')) query.modifiers = [];
+
+  const all = [...inputs.values()];
+  const sql = await formatQuery(db, query);
+  const columns = await db.describe(`${withInputs(all, emptySql)} ${sql}`).catch((cause: unknown) => {
+    throw bindingRefusal(cause);
+  });
+  const aggregates = calls.some((name) => functions.aggregates.has(name));
+  const whole = (whyNoAnchor: string): Plan => ({
+    sql: `select *, 0 as _lj_branch from (${sql})`,
+    columns,
+    branches: [{ inputs: all, anchor: undefined, whyNoAnchor }],
+    aggregates,
+  });
+  if (!inlined) return whole('its WITH is recursive or very large');
+  const selects = selectsOf(query);
+  if (!selects) return whole('it combines SELECTs in another way than a plain UNION ALL');
+
+  const positions = key.map((name) => columns.findIndex((column) => sameName(column.name, name)));
+  const branches = await anchorBranches(db, selects, lineage, positions);
+  const anchored = await formatQuery(db, query);
+  return db.describe(`${withInputs(all, emptySql)} ${anchored}`).then(
+    () => ({ sql: anchored, columns, branches, aggregates }),
+    () => whole('its select list cannot take the anchor'),
+  );
+}
+
+/** A WITH clause that defines the inputs' relations, in the order given. */
+export function withInputs(inputs: readonly Input[], rowsOf: (input: Input) => string): string {
+  const definitions = inputs.map((input) => {
+    const placeholders = input.excluded.map((name) => `, null as ${identifier(name)}`).join('');
+    return `${input.relation} as (select *${placeholders} from (${rowsOf(input)}))`;
+  });
+  return inputs.length > 0 ? `with ${definitions.join(',\n')}` : '';
+}
+
+export function emptySql({ table }: Input): string {
+  return `select ${table.columns.map(({ name, type }) => `null::${type} as ${identifier(name)}`).join(', ')} where false`;
+}
+
+function inputOf(query: QueryNode, ref: TableRef, table: InputTable, index: number): Input {
+  const excluded = [...new Set(starsOver(query, ref).flat())].filter((name) =>
+    table.columns.every((column) => !sameName(column.name, name)),
+  );
+  return { table, alias: aliasOf(ref), relation: `_lj_input_${index}`, excluded };
+}
+
+function selectsOf(node: QueryNode): QueryNode[] | undefined {
+  if (node.type === 'SELECT_NODE') return [node];
+  if (node.setop_type !== 'UNION' || !node.setop_all || node.modifiers.length > 0) return undefined;
+  const children = node.children!.map(selectsOf);
+  return children.includes(undefined) ? undefined : (children as QueryNode[][]).flat();
+}
+
+/** Chooses each SELECT's anchor, and adds all the anchors' columns to each select list. */
+async function anchorBranches(
+  db: Database,
+  selects: readonly QueryNode[],
+  lineage: Lineage,
+  keyPositions: readonly number[],
+): Promise<Branch[]> {
+  const branches: Branch[] = [];
+  const constant = (kind: string, text: string, alias: string): Expression => ({
+    class: 'CONSTANT',
+    type: 'VALUE_CONSTANT',
+    alias,
+    literal: { kind, text },
+  });
+  for (const [index, select] of selects.entries()) {
+    const block = lineage.blocks.get(select)!;
+    const inputs = tableRefsOf(select).map((ref) => lineage.inputs.get(ref)!);
+    const keyTerms = keyPositions.flatMap((position) => block.fields[position]?.term ?? []);
+    const anchor = chooseAnchor(select, block, lineage.links, keyTerms);
+    const columns = (anchor?.expressions ?? []).map((_, at) => `_lj_anchor_${index}_${at}`);
+    for (const other of selects) {
+      const items = columns.map((alias, at) =>
+        other === select ? { ...anchor!.expressions[at]!, alias } : constant('NULL_LITERAL', '', alias),
+      );
+      other.select_list = [...other.select_list!, ...items];
+    }
+    if (anchor) {
+      const { isRow, isInKey } = anchor;
+      branches.push({ inputs, anchor: { route: await routeSql(db, anchor.route), columns, isRow, isInKey } });
+    } else {
+      branches.push({ inputs, anchor, whyNoAnchor: whyNoAnchor(block) });
+    }
+  }
+  selects.forEach((select, index) => select.select_list!.push(constant('INTEGER', `${index}`, '_lj_branch')));
+  return branches;
+}
+
+function whyNoAnchor({ groupings }: Block): string {
+  const clause = (groupings.find(({ by }) => by.length === 0) ?? groupings[0])?.clause;
+  return clause
+    ? `its ${clause} is not divided by columns of a table that every result comes from`
+    : 'there is no table that every result comes from one row of';
+}
+
+async function routeSql(db: Database, { input, terms, onto, children }: Route<Term>): Promise<Route<TermSql>> {
+  const termsSql = async (list: readonly Term[]): Promise<TermSql[]> => {
+    const rendered: TermSql[] = [];
+    for (const { expression, columns } of list) {
+      const isColumn = expression.class === 'COLUMN_REF';
+      // The query may guard an expression with a filter, which a route does not apply.
+      const sql = isColumn ? identifier(columns[0]!) : `try(${await formatExpression(db, expression)})`;
+      rendered.push({ sql, columns, isColumn });
+    }
+    return rendered;
+  };
+  const route: Route<TermSql> = { input, terms: await termsSql(terms), onto: await termsSql(onto), children: [] };
+  for (const child of children) route.children.push(await routeSql(db, child));
+  return route;
+}
+
+function bindingRefusal(cause: unknown): LakejoinError {
+  const problem = messageOf(cause)
+    .replace(/^.*?\w+ Error: /, '')
+    .split(/\n+(?:LINE \d|Candidate bindings|: Candidate)/)[0]!
+    .replaceAll('Values list', 'Table');
+  const remedy = "Check its names against Postgres's tables, and its functions against DuckDB's dialect.";
+  return new LakejoinError('config', `It cannot run: ${problem.replace(/[.!]?\s*$/, '.')}`, remedy, { cause });
+}

@@ -1,0 +1,62 @@
+import { randomUUID } from 'node:crypto';
+import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { DuckDBInstance } from '@duckdb/node-api';
+import { asResourceError } from '../duckdb/errors.js';
+import { LakejoinError, messageOf } from '../errors.js';
+
+/** A pipeline's local files, held by one process at a time. */
+export class StateFolder {
+  /** Emptied whenever the folder is taken. */
+  readonly scratch: string;
+  readonly outbox: string;
+  readonly #lock: DuckDBInstance;
+
+  private constructor(
+    readonly path: string,
+    /** Names this folder in the lease. */
+    readonly id: string,
+    lock: DuckDBInstance,
+  ) {
+    this.scratch = join(path, 'scratch');
+    this.outbox = join(path, 'outbox');
+    this.#lock = lock;
+  }
+
+  /** Undefined if another process holds it. */
+  static async tryTake(path: string): Promise<StateFolder | undefined> {
+    let lock: DuckDBInstance | undefined;
+    try {
+      await mkdir(path, { recursive: true, mode: 0o700 });
+      lock = await tryLock(join(path, 'lock.duckdb'));
+      if (!lock) return undefined;
+      const idFile = join(path, 'id');
+      if (!(await readFile(idFile, 'utf8').catch(() => ''))) await writeFile(idFile, randomUUID());
+      const folder = new StateFolder(path, await readFile(idFile, 'utf8'), lock);
+      await rm(folder.scratch, { recursive: true, force: true });
+      return folder;
+    } catch (cause) {
+      lock?.closeSync();
+      const message = `The state folder ${path} cannot be used: ${messageOf(cause)}`;
+      throw (
+        asResourceError(cause) ?? new LakejoinError('fatal', message, 'Point `state` at a folder that you may write.')
+      );
+    }
+  }
+
+  async release(): Promise<void> {
+    await rm(this.scratch, { recursive: true, force: true }).finally(() => this.#lock.closeSync());
+  }
+}
+
+/** Node has no file locks, but DuckDB takes one on its file, which the system frees when the process dies. */
+async function tryLock(file: string, isRetry = false): Promise<DuckDBInstance | undefined> {
+  try {
+    return await DuckDBInstance.create(file, { threads: '1' });
+  } catch (error) {
+    if (/Could not set lock/.test(messageOf(error))) return undefined;
+    if (isRetry) throw error;
+    await rm(file, { force: true });
+    return tryLock(file, true);
+  }
+}

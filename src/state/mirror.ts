@@ -1,0 +1,74 @@
+import type { Database } from '../duckdb/database.js';
+import { identifier, identifiers, sameColumns } from '../duckdb/quote.js';
+import type { TableChanges } from '../spool/changes.js';
+import { readSpoolSql } from '../spool/read.js';
+import type { SpoolFile } from '../spool/spool.js';
+import type { InputTable } from '../sql/inputs.js';
+import { decodeSql, explainDecoding, spooledColumns, type SpooledTable } from './decode.js';
+import { fold } from './fold.js';
+import type { Churn } from './state-file.js';
+
+/** What a batch did to a mirror, in temporary tables. */
+export interface MirrorChange {
+  /** See `fold`. */
+  readonly changed: string;
+  /** The rows that those replaced, with `_lj_time`, if any of their columns were asked for. */
+  readonly replaced: string | undefined;
+  readonly isTruncated: boolean;
+}
+
+function mirrorOf({ id }: InputTable): string {
+  return `state.mirror_${id}`;
+}
+
+export function columnsSql({ columns }: InputTable): string {
+  return identifiers(columns.map(({ name }) => name));
+}
+
+/** The table's present rows. */
+export function mirrorSql(table: InputTable): string {
+  return `select ${columnsSql(table)} from ${mirrorOf(table)} where not _lj_dead`;
+}
+
+export async function createMirror(db: Database, table: InputTable): Promise<void> {
+  const columns = table.columns.map(({ name, type }) => `${identifier(name)} ${type}`);
+  await db.run(`create table ${mirrorOf(table)} (${columns.join(', ')}, _lj_dead boolean)`);
+}
+
+/** Adds a segment of a snapshot, which has a filler after the table's columns. */
+export async function loadSegment(db: Database, table: SpooledTable, segment: SpoolFile): Promise<void> {
+  const values = table.columns.map((_, index) => decodeSql(table, index, `e.c${index}`, 'e'));
+  const rows = readSpoolSql(segment, [...spooledColumns(table), ['filler', 'VARCHAR']]);
+  await db
+    .run(`insert into ${mirrorOf(table)} select ${values.join(', ')}, false from ${rows} e`)
+    .catch((error: unknown) => explainDecoding(table, error));
+}
+
+export async function applyChanges(
+  db: Database,
+  table: SpooledTable,
+  changes: TableChanges,
+  oldColumns: readonly string[],
+  churn: Churn,
+): Promise<MirrorChange> {
+  const mirror = mirrorOf(table);
+  const changed = `changed_${table.id}`;
+  const replaced = oldColumns.length > 0 ? `replaced_${table.id}` : undefined;
+  const isChanged = `${sameColumns(table.key, 'm', 'c')} and not m._lj_dead`;
+  if (changes.isTruncated) churn.killed += await db.run(`update ${mirror} set _lj_dead = true where not _lj_dead`);
+  await fold(db, table, changes, mirrorSql(table), changed);
+  if (replaced) {
+    await db.run(`
+      create temp table ${replaced} as
+      select ${identifiers(oldColumns, 'm')}, c._lj_time from ${mirror} m join ${changed} c on ${isChanged}`);
+  }
+  churn.killed += await db.run(`update ${mirror} m set _lj_dead = true from ${changed} c where ${isChanged}`);
+  churn.appended += await db.run(
+    `insert into ${mirror} select ${columnsSql(table)}, false from ${changed} where _lj_live`,
+  );
+  return { changed, replaced, isTruncated: changes.isTruncated };
+}
+
+export async function dropChange(db: Database, { changed, replaced }: MirrorChange): Promise<void> {
+  await db.run(`drop table ${changed}; ${replaced ? `drop table ${replaced}` : ''}`);
+}
