@@ -4,9 +4,9 @@ import { LakejoinError } from '../errors.js';
 import { META_COLUMNS } from '../hudi/columns.js';
 import {
   type Expression,
-  expressionsOf,
   formatQuery,
   nodesOf,
+  ownExpressionsOf,
   type QueryNode,
   type TableRef,
   tableRefsOf,
@@ -67,7 +67,5 @@ function visibleTables(ref: TableRef): TableRef[] {
 
 /** Leaves out the stars of subqueries, and `columns(pattern)`, which says for itself what it wants. */
 function starsOf(clauses: unknown): Expression[] {
-  const expressions = expressionsOf(clauses);
-  const nested = new Set(expressions.flatMap(({ subquery }) => expressionsOf(subquery)));
-  return expressions.filter((node) => node.class === 'STAR' && !node.expr && !nested.has(node));
+  return ownExpressionsOf(clauses).filter((node) => node.class === 'STAR' && !node.expr);
 }

@@ -25,7 +25,11 @@ export async function parseStatement(db: Database, sql: string): Promise<Stateme
   for (const node of nodesOf(tree) as TableRef[]) {
     if (node.type === 'TABLE_FUNCTION') checkFunction((node.function as { function_name: string }).function_name);
     if (node.type === 'SHOW_REF' && !node.query) {
-      throw new LakejoinError('config', 'SHOW is not available.', 'Run `lakejoin status` to list the tables.');
+      throw new LakejoinError(
+        'config',
+        'SHOW is not available.',
+        'The config lists the tables, and `describe TABLE` their columns.',
+      );
     }
     if (node.class === 'PARAMETER') {
       throw new LakejoinError('config', 'The SQL has a parameter.', 'Write the value in its place.');

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Database } from '../../duckdb/database.js';
 import { identifier, literal } from '../../duckdb/quote.js';
 import type { FileSlice, HudiTable } from '../../hudi/table.js';
-import { formatQuery, parseQuery, type QueryNode } from '../../sql/syntax.js';
+import { formatExpression, type QueryNode } from '../../sql/syntax.js';
 import type { LakeTable } from '../tables.js';
 import { possibleValues, prunableColumns } from './partitions.js';
 import type { Filter, Scan } from './relation.js';
@@ -72,9 +72,8 @@ async function needlessPartitionsSql(db: Database, candidates: string, scans: re
 
 /** SQL that is false only for a candidate that the filter rules out. One on which it fails is left to the query. */
 async function passesSql(db: Database, candidates: string, { condition, mustRefuseNulls }: Filter): Promise<string> {
-  const node = { ...(await parseQuery(db, 'select 1')), select_list: [condition] };
   try {
-    const passes = `coalesce(try((${(await formatQuery(db, node)).replace(/^SELECT /, '')}) is true), true)`;
+    const passes = `coalesce(try((${await formatExpression(db, condition)}) is true), true)`;
     // WHERE does not bind an aggregate, nor TRY a volatile function.
     await db.describe(`from ${candidates} where ${passes}`);
     if (!mustRefuseNulls) return passes;
