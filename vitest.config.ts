@@ -7,7 +7,7 @@ export default defineConfig({
   test: {
     globalSetup: 'test/support/global-setup.ts',
     reporters: ['default', new CountReporter()],
-    maxWorkers: 2,
+    maxWorkers: 4,
     projects: [
       project('main', 'test/**/*.test.ts', ['test/interop/**'], 3 * MINUTE_MS),
       project('interop', 'test/interop/**/*.test.ts', [], 10 * MINUTE_MS),
