@@ -41,6 +41,10 @@ export function openTables(
       const remedy = 'Start `lakejoin run`, or wait for its first load to end.';
       throw new LakejoinError('unavailable', `The table ${name} has no commit in ${store.url} yet.`, remedy);
     }
+    if (table.columns.length === 0) {
+      const message = `No commit of the table ${name} has a schema.`;
+      throw new LakejoinError('fatal', message, 'Write rows to it first, or read it with the engine that wrote it.');
+    }
     return { table, asOf: await commitToRead(table, period) };
   });
 }

@@ -69,6 +69,13 @@ describe('tables', () => {
     await expect(rows('from other')).rejects.toThrow(message);
   });
 
+  test('whose commits have no schema are refused', async () => {
+    const { rows, writer } = await createLake();
+    const instant = await writer.create('other', [], 'select 1 as id');
+    await writer.store.put(`other/.hoodie/${instant}.deltacommit`, Buffer.from('{}'));
+    await expect(rows('from other')).rejects.toThrow('No commit of the table other has a schema.');
+  });
+
   test('give null for a column that older files lack', async () => {
     const { rows, writer } = await createShop();
     await writer.db.run(`alter table orders add column tags varchar[]`);
