@@ -1,7 +1,7 @@
 import { loadConfig } from '../config/load.js';
 import type { QueryOptions } from '../query/run.js';
 import { chooseTables, type GlobalOptions, withContext } from './environment.js';
-import { describeCompaction, describeResync, describeVerdict } from './reports.js';
+import { describeCompaction, describePreview, describeResync, describeVerdict } from './reports.js';
 
 export function run(options: GlobalOptions & { once?: boolean; rebuild?: string[] }): Promise<void> {
   return withContext(options, async (context) => {
@@ -72,6 +72,14 @@ export function resync(options: GlobalOptions & { newSource?: boolean }): Promis
   return withContext(options, async (context) => {
     const { perform } = await import('../pipeline/requests.js');
     console.log(await perform(context, { kind: 'resync', newSource: options.newSource ?? false }, describeResync));
+  });
+}
+
+export function check(options: GlobalOptions): Promise<void> {
+  return withContext(options, async (context) => {
+    const preview = await (await import('../pipeline/preview.js')).preview(context);
+    console.log(describePreview(preview));
+    if (preview.tables.some(({ evolution }) => evolution?.obstacles.length)) process.exitCode = 1;
   });
 }
 

@@ -54,6 +54,7 @@ command('resync', 'copy from Postgres again, and commit the difference', ['resyn
   'accept a database other than the one that the lake was made from',
 );
 
+command('check', 'test the config against Postgres and the lake, and say what `run` will do', ['check']);
 command('explain [table]', 'show how each table is maintained', ['explain']);
 command('teardown', 'drop the slot, the publication and the state, and keep the lake', ['teardown']);
 command('demo', 'take a tour on a private Postgres and a temporary folder', ['demo']);

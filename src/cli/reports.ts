@@ -1,5 +1,6 @@
 import type { RowCounts } from '../pipeline/apply.js';
 import type { CompactionReport } from '../pipeline/maintenance.js';
+import type { Preview } from '../pipeline/preview.js';
 import type { Verdict } from '../pipeline/verify.js';
 import type { Difference } from '../sink/compare.js';
 
@@ -38,6 +39,24 @@ export function describeVerdict(
     ...describe(altered, 'with other values'),
   ];
   return [`${table}: differs from Postgres at instant ${instant}.`, ...lines].join('\n  ');
+}
+
+export function describePreview({ snapshotReason, tables }: Preview): string {
+  const lines = tables.map(({ name, evolution }) => {
+    if (!evolution) return `${name}: will be created.`;
+    const { added, widened, obstacles } = evolution;
+    if (obstacles.length > 0)
+      return `${name}: needs \`lakejoin run --rebuild ${name}\`, because ${obstacles.join('; ')}.`;
+    const changes = [
+      ...added.map((column) => `gains the column ${column}`),
+      ...widened.map((column) => `is written again with a wider column ${column}`),
+    ];
+    return `${name}: ${changes.join('; ') || 'keeps its columns'}.`;
+  });
+  const next = snapshotReason
+    ? `take a snapshot and commit the difference, because ${snapshotReason}`
+    : 'resume the stream';
+  return [...lines, `The next run will ${next}.`].join('\n');
 }
 
 function counted(count: number, noun: string): string {

@@ -74,6 +74,7 @@ export async function load(parts: Parts, rebuild: readonly string[]): Promise<Ch
         source: source.server.identity,
         fingerprint: await source.confirmCatalog(source.fingerprint),
         scales,
+        layout,
         instants: {
           ...before?.instants,
           ...Object.fromEntries(lake.tables.map((it) => [it.name, it.lastInstant ?? ''])),

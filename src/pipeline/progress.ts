@@ -18,6 +18,8 @@ export interface Progress {
   readonly source: Identity;
   readonly fingerprint: Fingerprint;
   readonly scales: Scales;
+  /** Of the blueprint that the tables were made by. */
+  readonly layout: string;
   /** The last instant of each table that this pipeline has written. */
   readonly instants: Readonly<Record<string, string>>;
 }
