@@ -24,6 +24,9 @@ export interface SourceConfig {
 export interface TableConfig {
   readonly name: string;
   readonly query: string;
+  /** The Postgres table that it replicates, if it has no query of its own. `query` then selects all of that. */
+  readonly from?: string;
+  /** Empty only beside `from`, for the Postgres table's own key. */
   readonly key: readonly string[];
   readonly partitionBy: readonly string[];
   readonly precombine: string;

@@ -1,4 +1,5 @@
 import { dirname, join, resolve, sep } from 'node:path';
+import { identifier } from '../duckdb/quote.js';
 import { LakejoinError } from '../errors.js';
 import type { StoreLocation } from '../storage/store.js';
 import type { Config, SourceConfig, TableConfig } from './config.js';
@@ -6,7 +7,7 @@ import { ConfigDocument, type KeyPath } from './document.js';
 import { Mistake } from './mistake.js';
 import { readSettings, type Settings, type TableSettings } from './schema.js';
 import { readTextFile } from './text-file.js';
-import { hudiName, postgresUrl, sourceColumn } from './values.js';
+import { postgresUrl, sourceColumn, tableName } from './values.js';
 import { type Environment, substitute } from './variables.js';
 
 /** Reads and checks a config and its SQL files. Every failure is a `config` error that names the file. */
@@ -56,25 +57,26 @@ function storageOf(document: ConfigDocument, { storage, state }: Settings): Stor
 async function tablesOf(document: ConfigDocument, settings: Settings): Promise<TableConfig[]> {
   const names = Object.keys(settings.tables);
   if (names.length === 0) {
-    throw document.error(['tables'], new Mistake('is missing or empty', 'Add a table, with its query and its key.'));
+    throw document.error(['tables'], new Mistake('is missing or empty', 'Add a table, such as `orders: {}`.'));
   }
-  for (const name of names) document.at(['tables', name], () => hudiName(name));
+  for (const name of names) document.at(['tables', name], () => tableName(name));
   refuseRepeats(document, names, (index) => ['tables', names[index]!]);
   const tables: TableConfig[] = [];
   for (const [name, table] of Object.entries(settings.tables)) {
     const path = ['tables', name];
+    const rows = await rowsOf(document, name, table);
+    if (table.key.length === 0 && !rows.from) {
+      const mistake = new Mistake('is missing or empty', 'Name the columns that identify a row, such as [order_id].');
+      throw document.error([...path, 'key'], mistake);
+    }
     checkColumns(document, path, table);
     const { key, partition_by: partitionBy, precombine } = table;
-    tables.push({ name, query: await queryOf(document, path, table), key, partitionBy, precombine });
+    tables.push({ name, ...rows, key, partitionBy, precombine });
   }
   return tables;
 }
 
 function checkColumns(document: ConfigDocument, path: KeyPath, table: TableSettings): void {
-  if (table.key.length === 0) {
-    const mistake = new Mistake('is missing or empty', 'Name the columns that identify a row, such as [order_id].');
-    throw document.error([...path, 'key'], mistake);
-  }
   for (const list of ['key', 'partition_by'] as const) {
     refuseRepeats(document, table[list], (index) => [...path, list, index]);
     if (table[list].some((column) => column.toLowerCase() === table.precombine.toLowerCase())) {
@@ -84,12 +86,24 @@ function checkColumns(document: ConfigDocument, path: KeyPath, table: TableSetti
   }
 }
 
-async function queryOf(document: ConfigDocument, path: KeyPath, { query, file }: TableSettings): Promise<string> {
-  if (query !== undefined && file === undefined) return query;
-  if (query !== undefined || file === undefined) {
-    const problem = query === undefined ? 'has neither query nor file' : 'has both query and file';
-    throw document.error(path, new Mistake(problem, 'Give the SQL under query, or its path under file.'));
+async function rowsOf(
+  document: ConfigDocument,
+  name: string,
+  table: TableSettings,
+): Promise<Pick<TableConfig, 'query' | 'from'>> {
+  const path = ['tables', name];
+  const given = (['query', 'file', 'from'] as const).filter((key) => table[key] !== undefined);
+  if (given.length > 1) {
+    const remedy = 'Give the SQL under query, its path under file, or a table to replicate under from.';
+    throw document.error(path, new Mistake(`has both ${given[0]} and ${given[1]}`, remedy));
   }
+  if (table.query !== undefined) return { query: table.query };
+  if (table.file !== undefined) return { query: await readQuery(document, path, table.file) };
+  const from = table.from ?? identifier(name);
+  return { query: `select * from ${from}`, from };
+}
+
+async function readQuery(document: ConfigDocument, path: KeyPath, file: string): Promise<string> {
   const refuse = ({ problem, remedy }: Mistake): never => {
     throw document.error([...path, 'file'], new Mistake(`names ${file}, which ${problem}`, remedy));
   };

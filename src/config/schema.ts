@@ -24,6 +24,7 @@ export interface Settings {
 export interface TableSettings {
   readonly query?: string;
   readonly file?: string;
+  readonly from?: string;
   readonly key: string[];
   readonly partition_by: string[];
   readonly precombine: string;
@@ -58,6 +59,7 @@ function settingsSchema(env: Environment, folder: string): z.ZodType<Settings> {
   const table = section({
     query: optional((text) => text),
     file: optional(path),
+    from: optional(values.sourceTable),
     key: columns,
     partition_by: columns,
     precombine: defaulted(values.hudiName, 'operation_ts'),

@@ -1,4 +1,6 @@
 import { resolve } from 'node:path';
+import { identifier } from '../duckdb/quote.js';
+import { foldCase } from '../sql/names.js';
 import type { StoreLocation } from '../storage/store.js';
 import type { Config } from './config.js';
 import { Mistake } from './mistake.js';
@@ -26,6 +28,15 @@ export function hudiName(text: string): string {
       ? 'Write several columns as a list, such as [order_id, line].'
       : `Use up to ${LONGEST_NAME} ASCII letters, digits and underscores, not starting with a digit.`,
   );
+}
+
+export function tableName(text: string): string {
+  try {
+    return hudiName(text);
+  } catch (mistake) {
+    const { problem, remedy } = mistake as Mistake;
+    throw new Mistake(problem, `${remedy} To replicate a Postgres table under another name, give its own under from.`);
+  }
 }
 
 export function duration(least: string, most: string): (text: string) => number {
@@ -65,6 +76,18 @@ export function postgresUrl(text: string): string {
   throw new Mistake(
     text ? 'is not a Postgres URL' : 'is empty',
     'Write postgres://user:password@host:5432/database, with any # / ? % in the password as %23 %2F %3F %25.',
+  );
+}
+
+/** A table's name as Postgres reads it, with every part in quotes. */
+export function sourceTable(text: string): string {
+  const part = String.raw`("(?:[^"\0]|"")+"|[A-Za-z_\P{ASCII}][\w$\P{ASCII}]*)`;
+  const [, ...parts] = new RegExp(`^(?:${part}\\.)?${part}$`, 'u').exec(text) ?? [];
+  const quoted = (name: string): string => (name.startsWith('"') ? name : identifier(foldCase(name)));
+  if (parts.length > 0) return parts.filter(Boolean).map(quoted).join('.');
+  throw new Mistake(
+    'does not name a table',
+    `Write table or schema.table, as in SQL. If it starts with a quote, put it all in single quotes: '"My Table"'.`,
   );
 }
 

@@ -29,6 +29,16 @@ export function storedColumn(table: string, { name, type }: Column): StoredColum
   return columnOf(fieldOf(`hoodie.${table}.${table}_record`, name, type));
 }
 
+/** The nearest name that Hudi accepts: `Größe (cm)` becomes `Gro_u00dfe__cm_`. */
+export function storableName(name: string): string {
+  const spelled = name.replace(/\W/g, (unit) => {
+    const code = unit.charCodeAt(0);
+    if (code < 0x80) return '_';
+    return /^[A-Za-z]/.exec(unit.normalize('NFD'))?.[0] ?? `_u${code.toString(16).padStart(4, '0')}`;
+  });
+  return /^(\d|_hoodie_|_lj_)/i.test(spelled) ? `_${spelled}` : spelled;
+}
+
 /** SQL that converts a value of a query's result to its stored type. */
 export function storeSql({ name, type }: Column, stored: StoredColumn): string {
   const value = identifier(name);

@@ -9,6 +9,7 @@ import { type Fingerprint, printTable } from '../postgres/fingerprint.js';
 import { checkTable, type Scales, type SourceTable, sourceTableOf, usedColumns } from '../postgres/source-table.js';
 import { type Output, outputOf } from '../sink/output.js';
 import { columnUsage } from '../sql/inputs.js';
+import { foldCase } from '../sql/names.js';
 import { planQuery } from '../sql/plan.js';
 import { parseQuery, type QueryNode, type TableRef, tableRefsOf } from '../sql/syntax.js';
 import { readOverrides } from './overrides.js';
@@ -83,8 +84,9 @@ export class Queries {
     const outputs: Output[] = [];
     for (const [index, table] of this.config.tables.entries()) {
       const tableOf = (ref: TableRef): SourceTable => byRef.get(refKey(table.name, ref))!;
-      const plan = async (): Promise<Output> =>
-        outputOf(table, await planQuery(db, this.parsed[index]!, table.key, tableOf));
+      const query = this.parsed[index]!;
+      const key = table.key.length > 0 ? table.key : tableOf(query.from_table!).key;
+      const plan = async (): Promise<Output> => outputOf({ ...table, key }, await planQuery(db, query, key, tableOf));
       outputs.push(await inQueryOf(table, plan));
     }
     const sorted = [...tables.values()].sort((a, b) => a.id - b.id);
@@ -105,8 +107,7 @@ export class Queries {
 /** DuckDB's tree does not say whether a name was quoted. If it was not, Postgres would fold it to lower case. */
 function nameOf({ schema_name: schema, table_name: table }: TableRef, text: string): TableName {
   const parts = schema ? [schema, table!] : [table!];
-  const fold = (part: string): string =>
-    text.includes(identifier(part)) ? part : part.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+  const fold = (part: string): string => (text.includes(identifier(part)) ? part : foldCase(part));
   return [parts.map(fold).map(identifier).join('.'), parts.map(identifier).join('.')];
 }
 

@@ -1,7 +1,7 @@
 import { BIGINT } from '@duckdb/node-api';
 import type { TableConfig } from '../config/config.js';
 import { LakejoinError } from '../errors.js';
-import { type StoredColumn, storedColumn } from '../hudi/columns.js';
+import { storableName, type StoredColumn, storedColumn } from '../hudi/columns.js';
 import type { TableDefinition } from '../hudi/properties.js';
 import type { Plan } from '../sql/plan.js';
 
@@ -18,17 +18,19 @@ export interface Output {
 }
 
 /** Failures are `config` errors that call the query "it". */
-export function outputOf({ name, key, partitionBy, precombine }: TableConfig, plan: Plan): Output {
-  const columns = plan.columns.map((column) => storedColumn(name, column));
+export function outputOf({ name, from, key, partitionBy, precombine }: TableConfig, plan: Plan): Output {
+  // A replicated table has no query in which to rename a column.
+  const nameOf = (column: string): string => (from ? storableName(column) : column);
+  const columns = plan.columns.map((column) => storedColumn(name, { ...column, name: nameOf(column.name) }));
   const names = columns.map((column) => column.name.toLowerCase());
   const repeated = [...names, precombine.toLowerCase()].find((it, index, all) => all.indexOf(it) < index);
   if (repeated === precombine.toLowerCase()) {
     throw refusal(`It has a column named ${precombine}, which lakejoin adds.`, 'Rename it, or set `precombine`.');
   }
-  if (repeated) throw refusal(`It has two columns named ${repeated}.`, 'Rename one of them with AS.');
+  if (repeated) throw refusal(`It has two columns named ${repeated}.`, 'Rename one of them with AS, in a query.');
 
   const find = (setting: string, column: string): number => {
-    const index = names.indexOf(column.toLowerCase());
+    const index = names.indexOf(nameOf(column).toLowerCase());
     if (index < 0) {
       const known = columns.map((it) => it.name).join(', ');
       throw refusal(`It has no column ${column}, which \`${setting}\` names.`, `Choose among ${known}.`);

@@ -55,6 +55,22 @@ test('fills in the defaults, with paths relative to the file', async () => {
   });
 });
 
+test('a table without a query replicates the table of its name, or the one that from names', async () => {
+  const { tables } = await load(`${MINIMAL}  order: {}
+  Bare:
+  parted: { partition_by: state }
+  renamed:
+    from: Sales."Größe ""1"".x"
+  folded: { from: ÄRGER, key: code }`);
+  expect(tables.slice(1).map(({ query, key }) => [query, key])).toEqual([
+    ['select * from "order"', []],
+    ['select * from "Bare"', []],
+    ['select * from "parted"', []],
+    ['select * from "sales"."Größe ""1"".x"', []],
+    ['select * from "Ärger"', ['code']],
+  ]);
+});
+
 test('reads every key, from files saved on Windows', async () => {
   const windows = (text: string) => `\ufeff${text.replaceAll('\n', '\r\n')}`;
   const text = `name: 007
@@ -137,7 +153,10 @@ test.each([
   [`${MINIMAL}  Enriched: {}`, /:10: tables\.Enriched repeats enriched/],
   [`${MINIMAL}  __proto__: {}`, /:10: this cannot be a key/],
   [`${MINIMAL}    file: a.sql`, /:7: tables\.enriched has both query and file/],
-  [edited('query: select 1 as id', ''), /:7: tables\.enriched has neither/],
+  [`${MINIMAL}    from: a`, /:7: tables\.enriched has both query and from/],
+  [edited('query: select 1 as id', 'from: a b'), /:8: tables\.enriched\.from does not name a table/],
+  [edited('query: select 1 as id', 'from: a.b.c'), /:8: tables\.enriched\.from does not name a table/],
+  [`${MINIMAL}  sales.orders: {}`, /:10: .*not a name that Hudi accepts.*under from/],
   [edited('query: select 1 as id', 'file: a.sql'), /:8: tables\.enriched\.file names \S+a\.sql, which does not exist/],
   [edited('query: select 1 as id', 'file: .'), /:8: .*cannot be read/],
   [edited('[id]', '[]'), /:9: tables\.enriched\.key is missing or empty/],

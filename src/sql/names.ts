@@ -1,0 +1,4 @@
+/** Postgres folds unquoted names this way, and DuckDB compares all names this way: only ASCII letters have a case. */
+export function foldCase(name: string): string {
+  return name.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+}
