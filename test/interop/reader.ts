@@ -8,11 +8,15 @@ export interface Reader {
 
 const SHOWN_ROWS = 5;
 
-/** Equal but for order and the ordering column, which Postgres does not have. Quick, and brief, for many rows too. */
+/** Equal but for the order of rows and of columns, and the ordering column, which Postgres does not have. Quick, and brief, for many rows too. */
 export function expectSameRows(actual: readonly Row[], expected: readonly Row[]): void {
   const surplus = new Map<string, number>();
   const count = (row: Row, weight: number) => {
-    const text = JSON.stringify({ ...row, operation_ts: undefined });
+    const text = JSON.stringify(
+      Object.entries(row)
+        .filter(([name]) => name !== 'operation_ts')
+        .sort(),
+    );
     surplus.set(text, (surplus.get(text) ?? 0) + weight);
   };
   for (const row of actual) count(row, 1);

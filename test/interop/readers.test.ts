@@ -3,6 +3,7 @@ import { beforeAll, describe } from 'vitest';
 import { readWithHudiRs } from '../support/hudi-rs.js';
 import { Spark } from '../support/spark.js';
 import { columnTypeTests } from './column-types.js';
+import { evolutionTests } from './evolution.js';
 import type { Reader } from './reader.js';
 import { baseFileTests, demoTests, largeTableTests, minioTests, shopStageTests } from './shop.js';
 import { shortPageTests } from './short-pages.js';
@@ -37,6 +38,7 @@ function readerTests(reader: Reader): void {
   largeTableTests(reader);
   tableShapeTests(reader);
   columnTypeTests(reader);
+  evolutionTests(reader);
 }
 
 function describeSpark(hudi: '0.15' | '1.2', timeZone: string, tests: (reader: Reader, spark: () => Spark) => void) {

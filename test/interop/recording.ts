@@ -51,8 +51,12 @@ export async function createRecorder<Name extends string>(
     http: 'false',
     tables,
   };
-  const json = JSON.stringify(config, (key, value) => (key === 'answer' ? undefined : value));
-  await writeFile(join(folder, 'lakejoin.yaml'), json);
+  const saveConfig = () =>
+    writeFile(
+      join(folder, 'lakejoin.yaml'),
+      JSON.stringify(config, (key, value) => (key === 'answer' ? undefined : value)),
+    );
+  await saveConfig();
   const cli = (env: NodeJS.ProcessEnv = {}) => new Cli(folder, { ...process.env, ...env });
 
   async function answer(name: Name): Promise<Row[]> {
@@ -70,6 +74,11 @@ export async function createRecorder<Name extends string>(
     async change(sql: string) {
       await database.query(sql);
       await cli().run('run', '--once');
+    },
+    async rebuild(name: Name, setup: TableSetup) {
+      tables[name] = setup;
+      await saveConfig();
+      await cli().run('run', '--once', '--rebuild', name);
     },
     compact: () => cli().run('compact'),
     purge: () => cli({ RETAIN: '1s' }).run('compact', '--purge'),

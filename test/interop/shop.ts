@@ -2,6 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import type { Row } from '../support/engines/driver.js';
 import { readWithHudiRs } from '../support/hudi-rs.js';
 import { createBucket } from '../support/minio.js';
 import { readWithParquetjs } from '../support/parquetjs.js';
@@ -96,7 +97,8 @@ export function shopStageTests(): void {
 
     const purged = stages['after cleaning and archival'];
     expect(instantsOf(purged)).not.toContain(loaded.instant);
-    expect(baseFilesOf(purged).filter((file) => baseFilesOf(retained).includes(file))).toEqual([]);
+    expect(baseFilesOf(purged).filter((file) => baseFilesOf(loaded).includes(file))).toEqual([]);
+    expect(logsOf(purged)).toEqual([]);
     expect(logsOf(stages['with logs after archival'])).toHaveLength(1);
   });
 
@@ -171,7 +173,7 @@ export function baseFileTests(): void {
     ['a large table after compaction', async () => (await large())['after cleaning and archival']],
   ])('the base files of %s', async (_, recorded) => {
     const table = await recorded();
-    const rows = [];
+    const rows: Row[] = [];
     for (const file of baseFilesOf(table)) {
       for (const row of await readWithParquetjs(join(table.url, file))) {
         // This reader leaves nulls out, and gives dictionary values as text.
@@ -187,6 +189,8 @@ export function baseFileTests(): void {
         if (row._hoodie_record_key !== String(order_id)) expect.fail(`wrong record key in ${file}`);
       }
     }
-    expectSameRows(rows, table.rows);
+    // It also misreads a run of one dictionary index above 255, so columns of many values count only in a small table.
+    const trusted = (row: Row) => (rows.length < 256 ? row : { ...row, customer_name: null, price: null });
+    expectSameRows(rows.map(trusted), table.rows.map(trusted));
   });
 }

@@ -19,10 +19,10 @@ const OPTIONS = {
   'hoodie.datasource.write.payload.class': 'org.apache.hudi.common.model.OverwriteWithLatestAvroPayload',
 };
 
-const trips = (version: number, filter: string) => `
+const trips = (version: number, filter: string, isDeleted = 'false') => `
   select cast(id as int) as id, ${version}L as version, concat('city', id % 2) as city,
          cast(id + ${version} / 4 as decimal(10, 2)) as fare, date_add(date '2024-02-27', cast(id as int)) as day,
-         array(cast(id as int), null) as stops
+         array(cast(id as int), 7) as stops, ${isDeleted} as _hoodie_is_deleted
   from range(12) where ${filter}`;
 
 const COMMITS: [string, Record<string, string>][] = [
@@ -31,8 +31,8 @@ const COMMITS: [string, Record<string, string>][] = [
   [trips(3, 'id in (3, 4)'), { 'hoodie.datasource.write.operation': 'delete' }],
   [trips(4, 'id in (0, 5)'), { 'hoodie.compact.inline': 'true', 'hoodie.compact.inline.max.delta.commits': '1' }],
   // Deletes that come as marked rows carry a real ordering value.
-  [`select *, id = 7 as _hoodie_is_deleted from (${trips(5, 'id in (1, 7)')})`, {}],
-  [`select *, false as _hoodie_is_deleted from (${trips(6, 'id in (3, 11)')})`, {}],
+  [trips(5, 'id in (1, 7)', 'id = 7'), {}],
+  [trips(6, 'id in (3, 11)'), {}],
 ];
 
 export function sparkWrittenTests(spark: () => Spark): void {

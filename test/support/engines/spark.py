@@ -1,7 +1,10 @@
 import sys
+from decimal import Context, Decimal, Inexact
 
 from protocol import serve, user_columns
 from pyspark.sql import SparkSession, functions
+
+EXACT = Context(prec=38, traps=[Inexact])
 
 jar, time_zone, scratch = sys.argv[1:]
 java_options = [
@@ -27,11 +30,24 @@ spark = (
 )
 
 
+def start_afresh():
+    # Hudi turns this off for the whole session, which would hide what a first read meets.
+    spark.conf.unset("spark.sql.parquet.enableVectorizedReader")
+
+
 def rows_of(frame):
-    return [row.asDict(recursive=True) for row in frame.collect()]
+    # A small decimal gains zeros on its way to Python.
+    decimals = [field.name for field in frame.schema if field.dataType.typeName() == "decimal"]
+    quantum = {name: Decimal(1).scaleb(-frame.schema[name].dataType.scale) for name in decimals}
+    rows = [row.asDict(recursive=True) for row in frame.collect()]
+    for row in rows:
+        for name in decimals:
+            row[name] = None if row[name] is None else row[name].quantize(quantum[name], context=EXACT)
+    return rows
 
 
 def read(url, asOf=None, since=None, readOptimized=False, where={}, metaColumns=False):
+    start_afresh()
     reader = spark.read.format("hudi")
     if asOf:
         reader = reader.option("as.of.instant", asOf)
@@ -50,6 +66,7 @@ def read(url, asOf=None, since=None, readOptimized=False, where={}, metaColumns=
 
 
 def read_parquet(file):
+    start_afresh()
     return rows_of(spark.read.parquet(file))
 
 
