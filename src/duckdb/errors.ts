@@ -1,13 +1,18 @@
 import { codeOf, LakejoinError, messageOf } from '../errors.js';
 
+const FOLDER_SETTINGS = { state: '`state`', temporary: 'TMPDIR' };
+
 /** Explains a lack of disk or memory, whether DuckDB or Node met it. Undefined for any other error. */
-export function asResourceError(cause: unknown): LakejoinError | undefined {
+export function asResourceError(
+  cause: unknown,
+  folder: keyof typeof FOLDER_SETTINGS = 'state',
+): LakejoinError | undefined {
   if (cause instanceof LakejoinError) return undefined;
   const message = messageOf(cause);
   const isFull = /No space left|Disk quota|File too large|failed to offload/.test(message);
   if (isFull || ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(cause) ?? '')) {
-    const remedy = 'Free some space, or move `state` to a larger disk.';
-    return new LakejoinError('unavailable', "The state folder's disk is full.", remedy, { cause });
+    const remedy = `Free some space, or point ${FOLDER_SETTINGS[folder]} at a larger disk.`;
+    return new LakejoinError('unavailable', `The ${folder} folder's disk is full.`, remedy, { cause });
   }
   if (!/Out of Memory|failed to (allocate|pin)/.test(message)) return undefined;
   return new LakejoinError('fatal', 'The work does not fit in memory.', 'Raise `memory` in the config.', { cause });

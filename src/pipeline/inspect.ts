@@ -3,6 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { readHead } from '../commit/head.js';
 import { Database } from '../duckdb/database.js';
+import { asResourceError } from '../duckdb/errors.js';
+import { onDisk } from '../storage/disk.js';
 import type { Context } from './context.js';
 import type { Progress } from './progress.js';
 import { Source } from './source.js';
@@ -14,7 +16,7 @@ export async function inspect<Result>(
 ): Promise<Result> {
   const { config, store, stop: signal } = context;
   const progress = (await readHead<Progress>(store, config.name))?.head.progress ?? null;
-  const scratch = await mkdtemp(join(tmpdir(), 'lakejoin-'));
+  const scratch = await onDisk('make a folder in TMPDIR', () => mkdtemp(join(tmpdir(), 'lakejoin-')));
   const db = await Database.open({ scratch, memoryBytes: config.memoryBytes });
   const interrupt = (): void => db.interrupt();
   signal.addEventListener('abort', interrupt);
@@ -26,7 +28,7 @@ export async function inspect<Result>(
       await source.close();
     }
   } catch (error) {
-    throw signal.aborted ? signal.reason : error;
+    throw signal.aborted ? signal.reason : (asResourceError(error, 'temporary') ?? error);
   } finally {
     signal.removeEventListener('abort', interrupt);
     db.close();

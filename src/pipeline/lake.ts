@@ -4,6 +4,7 @@ import type { Writer } from '../commit/writer.js';
 import { mapConcurrently } from '../concurrency.js';
 import { LakejoinError } from '../errors.js';
 import type { PreparedCommit } from '../hudi/commit-draft.js';
+import { DamagedFile } from '../hudi/damage.js';
 import { TIMELINE_FOLDER } from '../hudi/file-names.js';
 import { type Instant, nextInstant, timeOf } from '../hudi/instant.js';
 import { type TableDefinition, tableProperties } from '../hudi/properties.js';
@@ -18,6 +19,7 @@ const OWN_INSTANT = /^\d{14}\.(deltacommit|commit|replacecommit)$/;
 /** A pipeline's tables, as their writer knows them. */
 export class Lake {
   readonly #tables = new Map<string, HudiTable>();
+  #isWhole = true;
 
   constructor(
     readonly store: Store,
@@ -29,14 +31,20 @@ export class Lake {
     return [...this.#tables.values()];
   }
 
+  /** False if a table that the head records was not found when the tables were opened. */
+  get isWhole(): boolean {
+    return this.#isWhole;
+  }
+
   table(name: string): HudiTable | undefined {
     return this.#tables.get(name);
   }
 
   /** Opens the tables that exist. One that the head does not know is refused, unless we may `adopt` it. */
   async open(names: readonly string[], adopt: boolean): Promise<void> {
+    this.#tables.clear();
     await mapConcurrently(names, async (name) => {
-      const table = await HudiTable.open(this.store, name);
+      const table = await openTable(this.store, name);
       if (!table) return this.#refuseLeftovers(name);
       const owner = table.properties['lakejoin.owner'];
       if (owner !== this.owner)
@@ -58,6 +66,7 @@ export class Lake {
       await this.#refuseForeignInstants(table, undefined);
       this.#tables.set(name, table);
     });
+    this.#isWhole = names.every((name) => this.#tables.has(name) || !instantOf(this.writer.progress, name));
   }
 
   /** The table of a definition. It is in storage from its first commit on. */
@@ -103,6 +112,17 @@ export class Lake {
       `The table at ${this.store.url}/${name} ${problem}.`,
       'Only lakejoin may write there. Move or delete that folder and run again, or give the table another name.',
     );
+  }
+}
+
+/** A snapshot repairs data files, but needs a timeline that can be read. */
+export async function openTable(store: Store, name: string): Promise<HudiTable | undefined> {
+  try {
+    return await HudiTable.open(store, name);
+  } catch (cause) {
+    if (!(cause instanceof DamagedFile)) throw cause;
+    const remedy = `Restore that file, or delete the folder ${store.url}/${name} and run again to load the table anew.`;
+    throw new LakejoinError('fatal', cause.message, remedy, { cause });
   }
 }
 

@@ -58,17 +58,17 @@ export class Ledger {
     return this.#record?.layout;
   }
 
-  /** Opens the state, and publishes its last checkpoint if the lake stopped just short of it. */
-  async recover(): Promise<void> {
+  /** Opens the state, and publishes its last checkpoint if the lake stopped just short of it. Tells whether it did. */
+  async recover(mayPublish: boolean): Promise<boolean> {
     const record = await this.#file.open().catch((error: unknown) => {
       throw asResourceError(error) ?? new SnapshotNeeded(`the state is damaged (${duckdbProblem(error)})`);
     });
-    if (record?.parent === this.#lakeId()) {
-      const files = await openOutbox(this.folder.outbox, record.outbox);
-      if (files) await this.writer.commit(files, record.progress);
-    }
+    const isChild = mayPublish && record?.parent === this.#lakeId();
+    const files = isChild ? await openOutbox(this.folder.outbox, record.outbox) : undefined;
+    if (isChild && files) await this.writer.commit(files, record.progress);
     if (record && record.progress.checkpoint === this.writer.progress?.checkpoint) this.#record = record;
     await this.#emptyOutbox();
+    return files !== undefined;
   }
 
   async clear(): Promise<void> {

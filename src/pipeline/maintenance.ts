@@ -1,15 +1,16 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { sweepStaging } from '../commit/staging.js';
 import { mapConcurrently } from '../concurrency.js';
 import type { Database } from '../duckdb/database.js';
 import { clean, planCleaning } from '../hudi/cleaning.js';
 import { CommitDraft } from '../hudi/commit-draft.js';
 import { firstRound, MAX_LOGS, sliceBytes, slicesToCompact, writeCompacted } from '../hudi/compaction.js';
 import { asDamage } from '../hudi/damage.js';
-import { type FileSlice, HudiTable } from '../hudi/table.js';
+import type { FileSlice, HudiTable } from '../hudi/table.js';
 import type { Log } from '../log.js';
 import type { Context } from './context.js';
-import { commitMetadata, type Lake } from './lake.js';
+import { commitMetadata, type Lake, openTable } from './lake.js';
 import type { Ledger } from './ledger.js';
 
 export interface CompactionReport {
@@ -30,7 +31,7 @@ export async function previewCompaction(
   { store, config }: Context,
   { tables, purge }: { readonly tables: readonly string[]; readonly purge: boolean },
 ): Promise<CompactionReport[]> {
-  const opened = await mapConcurrently(tables, (name) => HudiTable.open(store, name));
+  const opened = await mapConcurrently(tables, (name) => openTable(store, name));
   return opened.flatMap((table) => {
     if (!table) return [];
     const report = reportOn(table, purge ? Infinity : Date.now() - config.retainMs);
@@ -124,6 +125,8 @@ export class Maintenance {
     // From here on no recovery will look for the files that we delete.
     if (plans.length > 0) await this.lake.writer.save();
     for (const { table, plan } of plans) await clean(table, plan);
+    // An upload that timed out, or a paused writer's, can land at any time. Nothing of ours is staged now.
+    await sweepStaging(this.lake.store, this.lake.owner, this.lake.writer.epoch + 1);
     return plans.reduce((sum, { plan }) => sum + plan.files.length, 0);
   }
 }

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LeaseLost } from '../commit/head.js';
 import { Mailbox } from '../commit/mailbox.js';
 import { type ErrorKind, LakejoinError } from '../errors.js';
+import { DamagedFile } from '../hudi/damage.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
 import type { RowCounts } from './apply.js';
 import type { Context } from './context.js';
@@ -41,16 +43,43 @@ export async function execute(
 ): Promise<Results[keyof Results]> {
   switch (request.kind) {
     case 'sync':
-      return (await ingestion()).catchUp(request.rebuild).then(() => null);
+      return catchUp(session, await ingestion(), request.rebuild).then(() => null);
     case 'compact':
-      return session.maintenance.compactAll(
-        session.lake.tables.filter(({ name }) => request.tables.includes(name)),
-        request.purge,
-      );
+      if (request.purge) await fetchDeletes(session, ingestion);
+      return compact(session, request.tables, request.purge);
     case 'resync':
+      // A running service knows only of the files that it wrote itself.
+      await session.openTables(request.newSource);
       return (await ingestion()).load('a resync was asked for');
     case 'pin':
       return (await ingestion()).pin();
+  }
+}
+
+async function catchUp({ context }: Session, ingestion: Ingestion, rebuild: readonly string[]): Promise<void> {
+  await ingestion.catchUp(rebuild);
+  // It may have stopped short.
+  context.stop.throwIfAborted();
+}
+
+/** A purge must cover the rows that were deleted just before it. Without a state, that would take a new slot. */
+async function fetchDeletes(session: Session, ingestion: () => Promise<Ingestion>): Promise<void> {
+  const { ledger, writer, context } = session;
+  if (ledger.layout) return catchUp(session, await ingestion(), []);
+  if (!writer.progress) return;
+  context.log.warn(
+    { watermark: new Date(writer.progress.watermark / 1000), remedy: 'Run `lakejoin run --once`, and purge again.' },
+    'This state folder cannot follow Postgres, so rows that were deleted after the watermark stay in the lake',
+  );
+}
+
+async function compact(session: Session, names: readonly string[], purge: boolean): Promise<CompactionReport[]> {
+  const tables = session.lake.tables.filter(({ name }) => names.includes(name));
+  try {
+    return await session.maintenance.compactAll(tables, purge);
+  } catch (cause) {
+    // The session would answer damage with a snapshot, which is more than was asked for.
+    throw cause instanceof DamagedFile ? new LakejoinError('fatal', cause.message, cause.remedy, { cause }) : cause;
   }
 }
 
@@ -86,7 +115,8 @@ export async function perform<Asked extends Request, Used>(
         const done = await Session.attempt(context, asWriter);
         if (done) return done.result;
       } catch (error) {
-        if (!(error instanceof SnapshotNeeded) || ++restarts > MAX_RESTARTS) throw error;
+        const mayRestart = error instanceof SnapshotNeeded || error instanceof LeaseLost;
+        if (!mayRestart || ++restarts > MAX_RESTARTS) throw error;
         context.log.warn({}, error.message);
         continue;
       }

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LeaseLost } from '../commit/head.js';
 import { LakejoinError } from '../errors.js';
+import { DamagedFile } from '../hudi/damage.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
 import type { Context } from './context.js';
 import { Ingestion } from './ingestion.js';
-import { inspect } from './inspect.js';
 import { execute, mailboxOf } from './requests.js';
 import { Session } from './session.js';
+import { checkStandby, shedState } from './standby.js';
 
 const STANDBY_POLL_MS = 1000;
 const REQUEST_POLL_MS = 2500;
@@ -19,13 +20,16 @@ export async function runService(context: Context, rebuild: readonly string[]): 
   const pending = { rebuild };
   let hasStarted = false;
   let failures = 0;
+  let servedAt = performance.now();
   while (!stop.aborted) {
     let waitMs = STANDBY_POLL_MS;
     try {
-      const served = await Session.attempt(context, (session) => serve(session, pending, () => (hasStarted = true)));
+      const served = await Session.attempt(context, (session) =>
+        serve(session, pending, () => (hasStarted = true)).finally(() => (servedAt = performance.now())),
+      );
       if (served) return;
-      // A standby must not find out that its config is wrong on the night that it is needed.
-      if (!hasStarted) await inspect(context, () => undefined);
+      if (!hasStarted) await checkStandby(context);
+      await shedState(context, performance.now() - servedAt);
       if (activity.phase !== 'standby') log.info({}, 'Another process is the writer; waiting as a standby');
       Object.assign(activity, { phase: 'standby', error: undefined });
       hasStarted = true;
@@ -87,7 +91,9 @@ async function answerRequests(session: Session, ingestion: Ingestion): Promise<v
       });
     } catch (cause) {
       // The next session takes up a request that has no reply.
-      if (!(cause instanceof LakejoinError) || cause instanceof SnapshotNeeded || session.ended.aborted) throw cause;
+      const isCutShort = session.ended.aborted || context.stop.aborted;
+      const isCurable = cause instanceof SnapshotNeeded || cause instanceof DamagedFile;
+      if (!(cause instanceof LakejoinError) || isCurable || isCutShort) throw cause;
       const { kind, message, remedy } = cause;
       await mailbox.reply(asked.id, { error: { kind, message, remedy } });
       throw new LakejoinError('unavailable', `A request to ${asked.request.kind} failed. ${message}`, remedy, {

@@ -3,7 +3,7 @@ import { controlPrefix } from '../commit/head.js';
 import type { Writer } from '../commit/writer.js';
 import { Database } from '../duckdb/database.js';
 import { asResourceError } from '../duckdb/errors.js';
-import { messageOf } from '../errors.js';
+import { LakejoinError, messageOf } from '../errors.js';
 import { DamagedFile } from '../hudi/damage.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
 import { StateFolder } from '../state/folder.js';
@@ -56,6 +56,8 @@ export class Session {
         memoryBytes: config.memoryBytes,
       });
       return { result: await new Session(context, folder, writer, db).#run(work) };
+    } catch (error) {
+      throw asResourceError(error) ?? error;
     } finally {
       // If this fails, the lease runs out.
       await writer?.release().catch(() => undefined);
@@ -80,9 +82,15 @@ export class Session {
     const { config, store } = this.context;
     await probeConditionalWrites(store, `${controlPrefix(config.name)}probe-${this.writer.epoch}`);
     await this.writer.recover();
-    await this.ledger.recover();
-    const names = config.tables.map(({ name }) => name);
-    await this.lake.open(names, adopt);
+    // First, so that the outbox never goes into a table that someone else has changed meanwhile.
+    await this.openTables(adopt);
+    if (await this.ledger.recover(this.lake.isWhole)) await this.openTables(adopt);
+  }
+
+  /** Reads the tables from storage, and forgets what was known of them. */
+  openTables(adopt: boolean): Promise<void> {
+    const names = this.context.config.tables.map(({ name }) => name);
+    return this.lake.open(names, adopt);
   }
 
   async #run<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
@@ -104,17 +112,13 @@ export class Session {
     // A writer that was paused sees its successor's work as damage or as a stranger's writes.
     if (!isUnavailable(error)) await this.writer.save().catch(() => undefined);
     if (this.writer.failed.aborted) return this.writer.failed.reason;
-    if (error instanceof DamagedFile && this.context.activity.phase !== 'starting') {
-      return new SnapshotNeeded(error.message.replace(/^The/, 'the').slice(0, -1));
-    }
+    if (error instanceof DamagedFile) return new SnapshotNeeded(error.message.replace(/^The/, 'the').slice(0, -1));
     if (/Corrupt database file|checksum .* does not match/i.test(messageOf(error)))
       return new SnapshotNeeded('the state is damaged');
-    return asResourceError(error) ?? error;
+    return error;
   }
 }
 
 function isUnavailable(error: unknown): boolean {
-  return (
-    error instanceof Error && 'kind' in error && error.kind === 'unavailable' && !(error instanceof SnapshotNeeded)
-  );
+  return error instanceof LakejoinError && error.kind === 'unavailable' && !(error instanceof SnapshotNeeded);
 }

@@ -12,6 +12,7 @@ import { StateFile } from '../state/state-file.js';
 import type { Context } from './context.js';
 import { copyTables } from './copy.js';
 import { inspect } from './inspect.js';
+import { openTable } from './lake.js';
 import { perform } from './requests.js';
 
 export interface Verdict extends Comparison {
@@ -75,14 +76,19 @@ async function readTable(
   into: string,
 ): Promise<string[]> {
   const { name } = output.definition;
-  const table = await HudiTable.open(store, name);
-  if (!table || !asOf) throw notLoaded(`The table ${name}`);
+  if (!asOf) throw notLoaded(`The table ${name}`);
+  const options = { asOf, undigested: inexactColumns(output) };
+  const table = await openTable(store, name);
+  if (!table) {
+    await readStoredRows(db, new HudiTable(store, name, {}), output, into, options);
+    return [`There is no table at ${store.url}/${name}.`];
+  }
   const { added, widened, obstacles } = evolutionOf(table, output);
   if (added.length + widened.length + obstacles.length > 0) {
     const message = `The table ${name} does not have the columns or the key of its query.`;
     throw new LakejoinError('fatal', message, 'Run `lakejoin run` with this config first.');
   }
-  const { damaged } = await readStoredRows(db, table, output, into, { asOf, undigested: inexactColumns(output) });
+  const { damaged } = await readStoredRows(db, table, output, into, options);
   if (((await table.listTimeline())[0]?.instant ?? '') > asOf) {
     throw new LakejoinError('fatal', `The table ${name} was cleaned while it was being read.`, 'Raise `retain`.');
   }

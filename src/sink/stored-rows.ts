@@ -1,5 +1,6 @@
 import type { Database } from '../duckdb/database.js';
 import { identifier, listLiteral } from '../duckdb/quote.js';
+import { findBrokenGroups } from '../hudi/audit.js';
 import { firstRound } from '../hudi/compaction.js';
 import { asDamage, DamagedFile } from '../hudi/damage.js';
 import type { Instant } from '../hudi/instant.js';
@@ -30,8 +31,10 @@ export async function readStoredRows(
   into: string,
   { asOf, undigested = [] }: StoredRowsOptions = {},
 ): Promise<StoredRows> {
-  const slices = table.slices(asOf);
-  const damaged = new Map<number, DamagedFile>();
+  const broken = await findBrokenGroups(table, asOf);
+  const sound = table.slices(asOf).filter((slice) => !broken.has(groupKey(slice)));
+  const slices = [...sound, ...Array.from(broken.values(), ({ id }) => ({ ...id, base: undefined, logs: [] }))];
+  const damaged = new Map(Array.from(broken.values(), ({ damage }, index) => [sound.length + index, damage]));
   const stored = (name: string, type: string): string =>
     `cast(${table.columns.some((column) => column.name === name) ? identifier(name) : 'null'} as ${type})`;
   const values = output.columns.map(({ name, type }, index) => `${stored(name, type)} as c${index}`);
@@ -64,8 +67,8 @@ export async function readStoredRows(
 
   await load(`create temp table ${into} as`, 0, 0);
   // A round at a time bounds the local copies.
-  for (let first = 0, count = 0; first < slices.length; first += count) {
-    count = firstRound(slices.slice(first)).length;
+  for (let first = 0, count = 0; first < sound.length; first += count) {
+    count = firstRound(sound.slice(first)).length;
     await add(first, count);
   }
   if (slices.length === 0) return { slices, damaged };

@@ -1,9 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { asResourceError } from '../duckdb/errors.js';
 import { LakejoinError, messageOf } from '../errors.js';
+
+const LOCK_FILE = 'lock.duckdb';
+const ID_FILE = 'id';
 
 /** A pipeline's local files, held by one process at a time. */
 export class StateFolder {
@@ -28,9 +31,9 @@ export class StateFolder {
     let lock: DuckDBInstance | undefined;
     try {
       await mkdir(path, { recursive: true, mode: 0o700 });
-      lock = await tryLock(join(path, 'lock.duckdb'));
+      lock = await tryLock(join(path, LOCK_FILE));
       if (!lock) return undefined;
-      const idFile = join(path, 'id');
+      const idFile = join(path, ID_FILE);
       if (!(await readFile(idFile, 'utf8').catch(() => ''))) await writeFile(idFile, randomUUID());
       const folder = new StateFolder(path, await readFile(idFile, 'utf8'), lock);
       await rm(folder.scratch, { recursive: true, force: true });
@@ -44,9 +47,24 @@ export class StateFolder {
     }
   }
 
+  static async holdsRows(path: string): Promise<boolean> {
+    return (await dataFiles(path)).length > 0;
+  }
+
+  /** Only while no database is open in it. */
+  async dropRows(): Promise<void> {
+    for (const name of await dataFiles(this.path)) await rm(join(this.path, name), { recursive: true, force: true });
+  }
+
   async release(): Promise<void> {
     await rm(this.scratch, { recursive: true, force: true }).finally(() => this.#lock.closeSync());
   }
+}
+
+/** Sorted, so that a database comes before its log. */
+async function dataFiles(path: string): Promise<string[]> {
+  const names = await readdir(path).catch(() => []);
+  return names.filter((name) => /^(outbox$|(state|next)\.duckdb)/.test(name)).sort();
 }
 
 /** Node has no file locks, but DuckDB takes one on its file, which the system frees when the process dies. */

@@ -94,6 +94,7 @@ function adviceFor(code: string | undefined): ['fatal' | 'unavailable', string] 
   switch (code) {
     case 'ENOSPC':
     case 'EDQUOT':
+    case 'EFBIG':
       return ['unavailable', 'Free some space on that disk.'];
     case 'EMFILE':
     case 'ENFILE':

@@ -16,6 +16,8 @@ export interface S3Request {
   /** Within the bucket, decoded. For a listing it is the prefix, and for a batch of deletes the first key. */
   readonly key: string;
   readonly headers: IncomingHttpHeaders;
+  /** Only of a conditional write. */
+  readonly body: string | undefined;
   /** The real store's answer, once it has given one. */
   status?: number;
 }
@@ -24,6 +26,8 @@ export interface Match {
   readonly method?: string;
   readonly operation?: Operation;
   readonly key?: RegExp;
+  /** Asked once about each request that matches otherwise. */
+  readonly where?: (request: S3Request) => boolean;
   /** Matching requests to let through first. */
   readonly skip?: number;
   /** How many requests to affect. By default, all. */
@@ -99,6 +103,11 @@ export class FaultyS3 {
     return this.#add(match, ({ released, forward }) => released.then(() => forward()));
   }
 
+  /** Forwards at once, and answers on release: a write that has landed, which the client does not know yet. */
+  holdReply(match: Match): Rule {
+    return this.#add(match, async ({ released, forward }) => (await Promise.all([forward(), released]))[0]);
+  }
+
   delay(match: Match, milliseconds: number): Rule {
     return this.#add(match, ({ forward }) => sleep(milliseconds).then(() => forward()));
   }
@@ -145,7 +154,7 @@ export class FaultyS3 {
     this.#port = (this.#server.address() as AddressInfo).port;
   }
 
-  #add({ method, operation, key, skip = 0, times = Infinity }: Match, fault: Fault): Rule {
+  #add({ method, operation, key, where, skip = 0, times = Infinity }: Match, fault: Fault): Rule {
     let reach: (request: S3Request) => void;
     let release: () => void;
     let matches = 0;
@@ -161,6 +170,7 @@ export class FaultyS3 {
         if ((method ?? request.method) !== request.method) return false;
         if ((operation ?? request.operation) !== request.operation) return false;
         if (key && !key.test(request.key)) return false;
+        if (where && !where(request)) return false;
         if (++matches <= skip || matches > skip + times) return false;
         reach(request);
         return true;
@@ -192,7 +202,13 @@ export class FaultyS3 {
 function describe({ method = '', url = '', headers }: IncomingMessage, body: Buffer): S3Request {
   const { pathname, searchParams: query } = new URL(url, 'http://127.0.0.1');
   const key = decodeURIComponent(pathname.split('/').slice(2).join('/'));
-  const as = (operation: Operation, name = key): S3Request => ({ method, operation, key: name, headers });
+  const as = (operation: Operation, name = key): S3Request => ({
+    method,
+    operation,
+    key: name,
+    headers,
+    body: operation === 'swap' ? body.toString() : undefined,
+  });
   if (query.has('list-type')) return as('list', query.get('prefix') ?? '');
   if (query.has('delete')) return as('delete', /<Key>(.*?)<\/Key>/.exec(body.toString())?.[1]);
   if (query.has('uploads')) return as('start-upload');
