@@ -1,5 +1,6 @@
 /** A log file is blocks back to back. Each frames its content with a type, text headers and its length, twice. */
 import { LakejoinError, messageOf } from '../errors.js';
+import { DamagedFile } from './damage.js';
 import { decodeDeletes, encodeDeletes } from './delete-block.js';
 
 export type LogBlock =
@@ -84,12 +85,7 @@ export function parseLogFile(bytes: Buffer, name: string): LogBlock[] {
       blocks.push(parseBlock(file, place));
     } catch (error) {
       if (error instanceof LakejoinError) throw error;
-      throw new LakejoinError(
-        'fatal',
-        `Damaged log file ${place}: ${messageOf(error)}.`,
-        'Run `lakejoin verify --repair` to write the rows again from Postgres.',
-        { cause: error },
-      );
+      throw new DamagedFile(place, `is damaged: ${messageOf(error)}`, { cause: error });
     }
   } while (!file.done);
   return blocks;
