@@ -68,7 +68,7 @@ export class FaultyS3 {
   });
   #port = 0;
 
-  private constructor(target: MinioAccess) {
+  constructor(target: MinioAccess) {
     this.#target = target;
   }
 
