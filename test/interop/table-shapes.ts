@@ -52,16 +52,21 @@ const shapes = once(async () => {
 const emptyAsNull = (rows: readonly Row[]) => rows.map((row) => ({ ...row, label: row.label || null }));
 
 export function tableShapeTests(reader: Reader): void {
-  const expected = (name: Name, rows: Row[], hasLogs: boolean) => {
-    const usesFolder = reader.engine === 'Hudi 1.2' || (reader.engine === 'Hudi 0.15' && !hasLogs);
+  const expected = (name: Name, rows: Row[], isReadOptimized = false) => {
+    const usesFolder = reader.engine === 'Hudi 1.2' || (reader.engine === 'Hudi 0.15' && isReadOptimized);
     return usesFolder && (name === 'text_partition' || name === 'two_partitions') ? emptyAsNull(rows) : rows;
   };
 
   test.each(Object.keys(TABLES) as Name[])('the table %s, with logs and compacted', async (name) => {
     const { withLogs, compacted } = await shapes();
     expect(logsOf(withLogs[name]).length > 0).toBe(name !== 'always_empty');
-    expectSameRows(await reader.read(withLogs[name].url), expected(name, withLogs[name].rows, true));
-    expectSameRows(await reader.read(compacted[name].url), expected(name, compacted[name].rows, false));
+    expectSameRows(await reader.read(withLogs[name].url), expected(name, withLogs[name].rows));
+    expectSameRows(await reader.read(compacted[name].url), expected(name, compacted[name].rows));
+  });
+
+  test('a read-optimized read of the table text_partition', async () => {
+    const { url, rows } = (await shapes()).compacted.text_partition;
+    expectSameRows(await reader.read(url, { readOptimized: true }), expected('text_partition', rows, true));
   });
 
   test.each(['emptied', 'emptied_unpartitioned'] as const)('the table %s, with no data file left', async (name) => {
