@@ -6,9 +6,8 @@ import { type TimelineEntry, timelinePath } from '../../src/hudi/file-names.js';
 import { HudiTable } from '../../src/hudi/table.js';
 import { parseLsn } from '../../src/postgres/lsn.js';
 import type { Store } from '../../src/storage/store.js';
-import { digestInLake } from './digest.js';
 import type { Journal } from './journal.js';
-import { TABLE_NAMES, type TableName } from './shop.js';
+import { digestInLake, TABLE_NAMES, type TableName } from '../small-shop.js';
 
 interface Reading {
   readonly table: TableName;

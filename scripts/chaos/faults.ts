@@ -8,7 +8,7 @@ import type { Match, Rule } from '../../test/support/faulty-s3.js';
 import type { Random } from '../random.js';
 import { type Machine, PIPELINE } from './machine.js';
 import { COMMIT_KEY, type Rig } from './rig.js';
-import { FILL_SQL } from './shop.js';
+import { FILL_SQL } from '../small-shop.js';
 
 export interface Fault {
   readonly name: string;

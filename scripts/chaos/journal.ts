@@ -1,7 +1,7 @@
 import PQueue from 'p-queue';
 import type pg from 'pg';
 import { type Lsn, parseLsn } from '../../src/postgres/lsn.js';
-import { digestSql, TABLE_NAMES, type TableName } from './shop.js';
+import { digestSql, TABLE_NAMES, type TableName } from '../small-shop.js';
 
 type Digests = Readonly<Record<TableName, string>>;
 

@@ -11,7 +11,7 @@ import { wholeNumber } from '../options.js';
 import { Random } from '../random.js';
 import { FAULTS, finishCommand } from './faults.js';
 import { Rig } from './rig.js';
-import { randomChanges } from './shop.js';
+import { randomChanges } from '../small-shop.js';
 
 const TRANSACTION_PAUSE_MS = 100;
 const AUDIT_PAUSE_MS = 3000;

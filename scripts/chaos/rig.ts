@@ -14,7 +14,7 @@ import { makeBucket, type MinioAccess, PrivateMinio } from '../private-minio.js'
 import { Auditor } from './auditor.js';
 import { Journal } from './journal.js';
 import { Machine, PIPELINE } from './machine.js';
-import { FILL_SQL, TABLES } from './shop.js';
+import { FILL_SQL, TABLES } from '../small-shop.js';
 
 const BUCKET = 'chaos';
 const PATIENCE_MS = 180_000;

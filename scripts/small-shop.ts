@@ -1,6 +1,10 @@
 /** The shop under test: a join and an aggregate over a few hundred rows, and transactions that keep it that small. */
-import { SHOP_TABLE, shopSql, shopTables } from '../../src/demo/shop.js';
-import type { Random } from '../random.js';
+import { SHOP_TABLE, shopSql, shopTables } from '../src/demo/shop.js';
+import type { Database } from '../src/duckdb/database.js';
+import type { Instant } from '../src/hudi/instant.js';
+import { readSlices } from '../src/hudi/reader.js';
+import type { HudiTable } from '../src/hudi/table.js';
+import type { Random } from './random.js';
 
 const CUSTOMERS = 20;
 const ORDERS = 300;
@@ -32,12 +36,19 @@ export function digestSql(table: TableName, rows = DIGESTED[table].query): strin
     from (select ${line} as line from (${rows}) result) lines`;
 }
 
+/** The digest of a table's rows at an instant, from its files alone. */
+export async function digestInLake(db: Database, table: HudiTable, asOf: Instant): Promise<string> {
+  const rows = await readSlices(db, table, table.slices(asOf), { asOf });
+  const sql = digestSql(table.name as TableName, rows.sql);
+  return (await db.row<{ digest: string }>(sql).finally(() => rows.release())).digest;
+}
+
 export const FILL_SQL = `
   insert into customers select n, 'Customer ' || n, 'City ' || n % 5, (array['${STATES.join("', '")}'])[n % ${STATES.length} + 1]
   from generate_series(1, ${CUSTOMERS}) n on conflict do nothing;
   insert into orders select n, n / 4.0, n % ${CUSTOMERS} + 1 from generate_series(1, ${ORDERS}, 2) n on conflict do nothing`;
 
-/** The statements of one transaction. Part of one gives another result than the whole. */
+/** The statements of one transaction. It always writes a row. */
 export function randomChanges(random: Random): string {
   const customer = (): number => random.between(1, CUSTOMERS);
   const order = (): number => random.between(1, ORDERS);
@@ -53,8 +64,6 @@ export function randomChanges(random: Random): string {
     `update orders set order_id = ${to} where order_id = ${from} and not exists (select from orders where order_id = ${to})`;
   const statements = [
     putOrder,
-    putOrder,
-    putOrder,
     putCustomer,
     changeKey,
     () => `delete from orders where order_id = ${order()}`,
@@ -62,5 +71,5 @@ export function randomChanges(random: Random): string {
     () => (random.chance(0.2) ? `delete from customers where customer_id = ${customer()}` : putOrder()),
     () => 'savepoint undone; delete from orders; rollback to undone',
   ];
-  return Array.from({ length: random.between(1, 5) }, () => random.pick(statements)()).join(';\n');
+  return [putOrder(), ...Array.from({ length: random.between(0, 4) }, () => random.pick(statements)())].join(';\n');
 }
