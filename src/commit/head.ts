@@ -62,7 +62,10 @@ export async function readHead<Progress>(store: Store, name: string): Promise<St
 function parseHead<Progress>(body: Buffer): Head<Progress> | undefined {
   try {
     const head = JSON.parse(body.toString()) as Head<Progress>;
-    return typeof head.format === 'number' ? head : undefined;
+    if (head.format > HEAD_FORMAT) return head;
+    const hasParts = [head.lease, head.pending, head.progress].every((part) => typeof part === 'object');
+    const isWhole = hasParts && typeof head.pipeline === 'string' && Number.isInteger(head.epoch);
+    return head.format === HEAD_FORMAT && isWhole ? head : undefined;
   } catch {
     return undefined;
   }

@@ -16,6 +16,17 @@ export interface CommitFiles {
   readonly last: readonly Upload[];
 }
 
+/** Someone else has deleted a decided file, from staging or from its table. */
+export class StagedFileLost extends LakejoinError {
+  constructor(store: Store, key: string) {
+    super(
+      'fatal',
+      `The staged copy of ${key} was deleted before it was published.`,
+      `Make sure that nothing else deletes under ${store.url}/.lakejoin/. Then delete the tables' folders and run again.`,
+    );
+  }
+}
+
 function stagingRoot(name: string): string {
   return `${controlPrefix(name)}staging/`;
 }
@@ -42,11 +53,7 @@ export async function publish(store: Store, { staging, data, last }: Pending): P
   };
   const place = async (key: string, index: number): Promise<void> => {
     if ((await store.copy(`${staging}${index}`, key)) || (await isInPlace(key))) return;
-    throw new LakejoinError(
-      'fatal',
-      `The staged copy of ${key} was deleted before it was published.`,
-      `Make sure that nothing else deletes under ${store.url}/.lakejoin/, and restore ${staging}${index}.`,
-    );
+    throw new StagedFileLost(store, key);
   };
   await mapConcurrently(data, place);
   await mapConcurrently(last, (key, index) => place(key, data.length + index));

@@ -3,9 +3,11 @@ import PQueue from 'p-queue';
 import { LakejoinError } from '../errors.js';
 import type { Store } from '../storage/store.js';
 import { type Head, headKey, LeaseLost, readHead, type StoredHead } from './head.js';
-import { type CommitFiles, publish, stage, sweepStaging } from './staging.js';
+import { type CommitFiles, publish, stage, StagedFileLost, sweepStaging } from './staging.js';
 
 export const RENEW_MS = 2500;
+/** Renewals may fail for this long, so that a short outage does not throw away a long load. */
+export const OUTAGE_MS = 30_000;
 const WRITE_ATTEMPTS = 3;
 
 /**
@@ -21,6 +23,7 @@ export class Writer<Progress> {
   readonly #failure = new AbortController();
   readonly #renewal: NodeJS.Timeout;
   #stored: StoredHead<Progress>;
+  #storedAt = performance.now();
   /** What the next write will store. */
   #next: Head<Progress>;
 
@@ -31,7 +34,7 @@ export class Writer<Progress> {
     this.#stored = stored;
     this.#next = stored.head;
     this.#renewal = setInterval(() => {
-      if (this.#writes.pending === 0) this.#write().catch(() => undefined);
+      if (this.#writes.pending === 0) this.#write(OUTAGE_MS).catch(() => undefined);
     }, RENEW_MS);
   }
 
@@ -47,14 +50,20 @@ export class Writer<Progress> {
     return this.#next.progress;
   }
 
-  /** Aborts when a write fails. Its outcome may be unknown, so this writer is finished: take the lease anew. */
+  /** Aborts when the lease is lost or the head cannot be written. This writer is then finished: take the lease anew. */
   get failed(): AbortSignal {
     return this.#failure.signal;
   }
 
-  /** Finishes what an earlier writer decided, and drops what it did not. Call it before anything else. */
+  /**
+   * Finishes what an earlier writer decided, and drops what it did not. Call it before anything else, and then check
+   * the tables against the progress: if someone has deleted decided files, a table may be absent or short of it.
+   */
   async recover(): Promise<void> {
-    await this.#publish();
+    await this.#publish().catch((error: unknown) => {
+      if (!(error instanceof StagedFileLost)) throw error;
+      this.#next = { ...this.#next, pending: null };
+    });
     await sweepStaging(this.#store, this.#name, this.#next.epoch);
   }
 
@@ -89,12 +98,17 @@ export class Writer<Progress> {
     this.#next = { ...this.#next, pending: null };
   }
 
-  #write(): Promise<void> {
+  /** A failure finishes this writer, unless it is an outage that began less than `graceMs` ago. */
+  #write(graceMs = 0): Promise<void> {
     return this.#writes.add(async () => {
       this.failed.throwIfAborted();
+      const isOurs = ({ pipeline, epoch }: Head<Progress>): boolean =>
+        pipeline === this.pipeline && epoch === this.epoch;
       try {
-        this.#stored = await writeHead(this.#store, this.#name, this.#next, this.#stored.version);
+        this.#stored = await writeHead(this.#store, this.#name, this.#next, this.#stored.version, isOurs);
+        this.#storedAt = performance.now();
       } catch (error) {
+        if (isOutage(error) && performance.now() - this.#storedAt < graceMs) return;
         clearInterval(this.#renewal);
         this.#failure.abort(error);
         throw error;
@@ -104,12 +118,20 @@ export class Writer<Progress> {
   }
 }
 
-/** Replaces version `expected` of the head. A failed request may have landed, so only reading it back is a verdict. */
+function isOutage(error: unknown): boolean {
+  return error instanceof LakejoinError && error.kind === 'unavailable' && !(error instanceof LeaseLost);
+}
+
+/**
+ * Replaces version `expected` of the head, or a later one that `isOurs`. A failed request may have landed, so only
+ * reading it back is a verdict.
+ */
 export async function writeHead<Progress>(
   store: Store,
   name: string,
   next: Head<Progress>,
   expected: string | undefined,
+  isOurs: (found: Head<Progress>) => boolean = () => false,
 ): Promise<StoredHead<Progress>> {
   const head = { ...next, write: randomUUID() };
   const body = Buffer.from(JSON.stringify(head));
@@ -120,6 +142,7 @@ export async function writeHead<Progress>(
     if (version) return { head, version };
     const found = await readHead<Progress>(store, name).then((stored) => ({ stored }), noteFailure);
     if (found?.stored?.head.write === head.write) return found.stored;
+    if (found?.stored && isOurs(found.stored.head)) expected = found.stored.version;
     if (found && found.stored?.version !== expected) throw new LeaseLost();
   }
   throw failure;
