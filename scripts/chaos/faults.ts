@@ -38,7 +38,9 @@ const STEPS: readonly Match[] = [
 ];
 
 export const FAULTS: readonly Fault[] = [
-  atStep('S3 error', 6, ({ s3 }, step, random) => s3.fail({ ...step, times: random.pick([1, 2, 5]) }, random.pick([500, 503]))),
+  atStep('S3 error', 6, ({ s3 }, step, random) =>
+    s3.fail({ ...step, times: random.pick([1, 2, 5]) }, random.pick([500, 503])),
+  ),
   atStep('S3 hang', 1, ({ s3 }, step) => s3.hang(step)),
   atStep('S3 lost reply', 8, ({ s3 }, step) => s3.dropReply(step)),
   atStep('S3 409', 4, ({ s3 }) => s3.fail({ operation: 'swap', times: 1 }, 409, 'ConditionalRequestConflict')),
@@ -78,7 +80,11 @@ export const FAULTS: readonly Fault[] = [
     random.pick([
       [`alter publication ${SLOT} set (publish = 'insert')`],
       [`alter publication ${SLOT} set table customers`],
-      [`alter publication ${SLOT} set table customers`, 'update orders set order_value = order_value + 1', `alter publication ${SLOT} set table customers, orders`],
+      [
+        `alter publication ${SLOT} set table customers`,
+        'update orders set order_value = order_value + 1',
+        `alter publication ${SLOT} set table customers, orders`,
+      ],
     ]),
   ),
   inTransactions('TRUNCATE', 4, (random) => {
@@ -131,7 +137,11 @@ function atStep(name: string, weight: number, add: (rig: Rig, step: Match, rando
 }
 
 /** Strikes the writer while one of its requests is held. The request goes on to the store afterwards. */
-function holding(name: string, weight: number, strike: (rig: Rig, writer: Machine, random: Random) => Promise<void>): Fault {
+function holding(
+  name: string,
+  weight: number,
+  strike: (rig: Rig, writer: Machine, random: Random) => Promise<void>,
+): Fault {
   return fault(name, weight, async (rig, random) => {
     const rule = rig.s3.hold(aimAt(random));
     const writer = (await isReached(rule)) ? await rig.writer() : undefined;
@@ -156,7 +166,11 @@ async function takeover(rig: Rig): Promise<void> {
   await rig.until('another process took over', async () => !before || (await home()) !== before);
 }
 
-function withStateOfStopped(name: string, weight: number, harm: (folder: string, random: Random) => Promise<boolean | void>): Fault {
+function withStateOfStopped(
+  name: string,
+  weight: number,
+  harm: (folder: string, random: Random) => Promise<boolean | void>,
+): Fault {
   return fault(name, weight, async (rig, random) => {
     const service = await target(rig);
     await rig.stop(service, 'SIGKILL');

@@ -60,7 +60,8 @@ export class Rig {
     const minio = await PrivateMinio.create();
     this.#closers.push(() => minio.destroy());
     const { endpoint, env } = minio.access;
-    Object.assign(process.env, env);
+    for (const name of Object.keys(process.env)) if (name.startsWith('AWS_')) delete process.env[name];
+    Object.assign(process.env, env, { AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true' });
     await makeBucket(minio.access, BUCKET);
     this.store = await openStore({ kind: 's3', bucket: BUCKET, prefix: '', endpoint });
     const db = await Database.open({ scratch: join(this.folder, 'auditor'), memoryBytes: 1e9 });

@@ -19,7 +19,8 @@ const ALLOWED_GROWTH = 1.15;
 export async function takeSample(lake: Store, stateFolder: string) {
   const tables = await Promise.all(TABLE_NAMES.map(async (name) => (await HudiTable.open(lake, name))!));
   const [stored, state] = await Promise.all([lake.list(''), new FolderStore(stateFolder).list('')]);
-  const kilobytes = (files: readonly { size: number }[]): number => files.reduce((sum, { size }) => sum + size, 0) / 1e3;
+  const kilobytes = (files: readonly { size: number }[]): number =>
+    files.reduce((sum, { size }) => sum + size, 0) / 1e3;
   gc!();
   const { rss, heapUsed } = process.memoryUsage();
   return {
