@@ -1,7 +1,7 @@
 import { DataError } from '../errors.js';
 import type { Batch } from '../postgres/batcher.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
-import type { Fingerprint } from '../postgres/fingerprint.js';
+import { passingChange } from '../postgres/fingerprint.js';
 import { parseLsn } from '../postgres/lsn.js';
 import { flushedMoment, type Moment, presentMoment } from '../postgres/server.js';
 import { ChangeStream, discardBatch } from '../postgres/stream.js';
@@ -34,10 +34,20 @@ export class Follower {
         return await this.#stream(until, this.context.config.memoryBytes * BATCH_SHARE, pause);
       } catch (error) {
         if (!(error instanceof DataError)) throw error;
-        // A later transaction may have corrected the rows. In one batch with it, they are never stored.
-        await this.#stream(until ?? (await presentMoment(this.parts.source.sql)), Infinity, pause);
+        await this.#skipBadRows(until);
         if (until || pause.aborted) return;
       }
+    }
+  }
+
+  /** A later transaction may have corrected the rows. In one batch with it, they are never stored. */
+  async #skipBadRows(until: Moment | undefined): Promise<void> {
+    const { stop } = this.context;
+    try {
+      await this.#stream(until ?? (await presentMoment(this.parts.source.sql)), Infinity, stop);
+    } catch (error) {
+      // A batch that was cut short says nothing about the rows as they are now.
+      if (!(error instanceof DataError && stop.aborted)) throw error;
     }
   }
 
@@ -76,7 +86,8 @@ export class Follower {
     const startedAt = performance.now();
     const before = lake.writer.progress!;
     const fingerprint = await source.confirmCatalog(before.fingerprint);
-    refuseStrangers(batch, fingerprint);
+    const change = passingChange(batch, fingerprint);
+    if (change) throw new SnapshotNeeded(change);
     const watermark = Math.max(before.watermark, await this.#watermarkAt(batch));
     const reached = { ...before, ...cursorFields(batch), fingerprint, watermark, source: source.server.identity };
     if (batch.changes.size === 0) {
@@ -86,7 +97,10 @@ export class Follower {
       const ms = Math.round(performance.now() - startedAt);
       log.info({ position: reached.position, changes: batch.events, tables: rowCounts(commits), ms }, 'Checkpoint');
     }
-    Object.assign(this.context.activity, { phase: 'streaming', error: undefined });
+    const { activity } = this.context;
+    // An empty batch may only mean that the server has not come to the blocking row again.
+    if (activity.phase === 'blocked' && batch.changes.size === 0 && watermark === before.watermark) return;
+    Object.assign(activity, { phase: 'streaming', error: undefined });
   }
 
   async #watermarkAt({ position }: Batch): Promise<number> {
@@ -95,12 +109,4 @@ export class Follower {
     if (passed || !this.#goal) this.#goal = now;
     return passed?.time ?? 0;
   }
-}
-
-/** A partition that came and went between two looks at the catalog took its rows with it. */
-function refuseStrangers({ relationOids }: Batch, { tables }: Fingerprint): void {
-  const known = new Set(
-    Object.values(tables).flatMap(({ oid, partitions }) => [oid, ...Object.keys(partitions).map(Number)]),
-  );
-  if ([...relationOids].some((oid) => !known.has(oid))) throw new SnapshotNeeded('a partition was dropped or detached');
 }

@@ -1,9 +1,11 @@
+import { LeaseLost } from '../commit/head.js';
 import { LakejoinError } from '../errors.js';
 import { Connection } from '../postgres/connection.js';
-import { dropPublication } from '../postgres/publication.js';
+import { dropPublication, readPublication } from '../postgres/publication.js';
 import { flushedMoment, presentMoment } from '../postgres/server.js';
 import { dropSlot } from '../postgres/slot.js';
 import { type RowCounts, rowCounts } from './apply.js';
+import { fence } from './fence.js';
 import { Follower } from './follow.js';
 import { load, type Parts } from './load.js';
 import type { Session } from './session.js';
@@ -40,6 +42,7 @@ export class Ingestion {
     const { context, db, writer, ended: signal } = session;
     const progress = acceptsNewSource ? null : writer.progress;
     const source = await Source.open({ ...context, db, signal, progress, pipeline: writer.pipeline });
+    await fence(source.sql, writer);
     await source.checkOwnership();
     return new Ingestion(session, source);
   }
@@ -69,20 +72,22 @@ export class Ingestion {
     const { log, activity, stop } = session.context;
     const startedAt = performance.now();
     const abandon = (): void => session.abort(stop.reason);
-    log.info({ reason }, 'Taking a snapshot');
-    if (activity.phase !== 'blocked') activity.phase = 'loading';
     stop.throwIfAborted();
     stop.addEventListener('abort', abandon);
     try {
+      await this.#parts.source.checkContinuity(session.writer.progress);
+      log.info({ reason }, 'Taking a snapshot');
+      if (activity.phase !== 'blocked') activity.phase = 'loading';
       const { commits, progress } = await load(this.#parts, rebuild);
       const tables = rowCounts(commits);
       log.info({ position: progress.position, tables, ms: Math.round(performance.now() - startedAt) }, 'Loaded');
       Object.assign(activity, { phase: 'streaming', error: undefined });
       return tables;
     } catch (error) {
-      await this.#undoFirstLoad().catch(() =>
-        log.warn({}, 'The slot may be left on the server: run `lakejoin teardown`'),
-      );
+      await this.#undoFirstLoad().catch((failure: unknown) => {
+        if (!(failure instanceof LeaseLost))
+          log.warn({}, 'The slot may be left on the server: run `lakejoin teardown`');
+      });
       throw error;
     } finally {
       stop.removeEventListener('abort', abandon);
@@ -125,8 +130,13 @@ export class Ingestion {
     const { source, lake } = this.#parts;
     if (lake.writer.progress || lake.writer.failed.aborted) return;
     const sql = await Connection.open({ ...source.endpoint, signal: AbortSignal.timeout(CLEAN_UP_MS) });
-    await dropSlot(sql, source.name)
-      .then(() => dropPublication(sql, source.name))
-      .finally(() => sql.close());
+    try {
+      await fence(sql, lake.writer);
+      if ((await readPublication(sql, source.name))?.owner !== lake.writer.pipeline) return;
+      await dropSlot(sql, source.name);
+      await dropPublication(sql, source.name);
+    } finally {
+      await sql.close();
+    }
   }
 }

@@ -2,24 +2,26 @@ import { randomBytes } from 'node:crypto';
 import type { Config } from '../config/config.js';
 import type { Database } from '../duckdb/database.js';
 import type { Log } from '../log.js';
-import type { CatalogTable } from '../postgres/catalog.js';
+import { type CatalogTable, displayName } from '../postgres/catalog.js';
 import { Connection, type Endpoint } from '../postgres/connection.js';
+import { proveContinuity } from '../postgres/continuity.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
 import { breakingChange, type Fingerprint } from '../postgres/fingerprint.js';
 import { parseLsn } from '../postgres/lsn.js';
 import {
-  ensurePublication,
+  foreignDatabase,
   foreignOwnership,
   type Publication,
+  publishInsertsOnly,
   readPublication,
-  unpublishTable,
+  replacePublication,
 } from '../postgres/publication.js';
 import { checkHistory, inspectServer, refuseSynchronousRole, type Server } from '../postgres/server.js';
 import { createSlot, dropSlot, type ExportedSnapshot, readSlot, slotGap } from '../postgres/slot.js';
-import { blocksWriters } from '../postgres/source-table.js';
+import { blocksWriters, checkOverlap } from '../postgres/source-table.js';
 import { type Blueprint, Queries } from './blueprint.js';
 import { slotName } from './context.js';
-import type { Progress } from './progress.js';
+import { cursorOf, type Progress } from './progress.js';
 
 export interface SourceOptions {
   readonly config: Config;
@@ -41,8 +43,10 @@ export interface Export extends ExportedSnapshot {
 export class Source {
   readonly name: string;
   blueprint!: Blueprint;
-  /** Of the catalog that the blueprint was drawn from. */
+  /** Of the latest catalog that the blueprint is known to fit. */
   fingerprint!: Fingerprint;
+  /** The lake's checkpoint, once the server's history is known to include it. */
+  #provenCheckpoint: string | undefined;
 
   private constructor(
     readonly options: SourceOptions,
@@ -67,6 +71,9 @@ export class Source {
       const { resolved, fingerprint } = await source.#readCatalog();
       source.fingerprint = fingerprint;
       source.blueprint = await queries.bind(db, sql, resolved, server.version, progress?.scales ?? {});
+      checkOverlap(source.blueprint.tables.map(({ catalog }) => catalog));
+      // Writers must not have to wait for a checkpoint.
+      if (options.pipeline) sql.watch(() => source.#protectWriters());
       return source;
     } catch (error) {
       await sql.close();
@@ -83,11 +90,10 @@ export class Source {
 
   /** Gives the present fingerprint, unless something has changed in a way that the stream does not show. */
   async confirmCatalog(before: Fingerprint): Promise<Fingerprint> {
-    await refuseSynchronousRole(this.sql);
     const { fingerprint } = await this.#readCatalog();
     const change = breakingChange(before, fingerprint);
     if (change) throw new SnapshotNeeded(change);
-    return fingerprint;
+    return (this.fingerprint = fingerprint);
   }
 
   /** Refuses a slot or a publication that another lake may be using. */
@@ -95,14 +101,26 @@ export class Source {
     const publication = await readPublication(this.sql, this.name);
     const slot = await readSlot(this.sql, this.name);
     const isOurs = publication ? this.#owns(publication) : !slot || this.options.progress !== null;
-    if (!isOurs || slot?.isInThisDatabase === false) throw foreignOwnership(this.name);
+    if (slot?.isInThisDatabase === false) throw foreignDatabase(this.name, slot.database);
+    if (!isOurs) throw foreignOwnership(this.name);
+  }
+
+  /** Refuses to take a snapshot of what may be a restored backup, unless any database is accepted. */
+  async checkContinuity(progress: Progress | null): Promise<void> {
+    if (!progress || !this.options.progress) return;
+    const { endpoint, sql, name } = this;
+    const { source: identity, checkpoint, fingerprint } = progress;
+    const recorded = { identity, checkpoint, cursor: cursorOf(progress), publication: fingerprint.publication };
+    await proveContinuity({ endpoint, sql, name, folder: this.options.db.scratch }, this.server.identity, recorded);
+    this.#provenCheckpoint = checkpoint;
   }
 
   /** Makes the publication and the slot anew. The stream then starts exactly where the snapshot ends. */
   async restart(): Promise<Export> {
     const tables = this.blueprint.tables.map(({ catalog }) => catalog);
+    const label = { owner: this.options.pipeline, checkpoint: this.#provenCheckpoint };
+    await replacePublication(this.sql, this.name, label, tables, this.server.version);
     await dropSlot(this.sql, this.name);
-    await ensurePublication(this.sql, this.name, this.options.pipeline!, tables, this.server.version);
     this.fingerprint = {
       ...this.fingerprint,
       publication: (await readPublication(this.sql, this.name))?.version ?? '',
@@ -126,21 +144,30 @@ export class Source {
       return { ...(await createSlot(replication, this.sql, slot, this.options.log)), close: () => replication.close() };
     } catch (error) {
       replication.destroy();
+      // A server that is waiting for a transaction does not notice that we have gone.
+      await dropSlot(this.sql, name).catch(() => undefined);
       throw error;
     }
   }
 
+  async #protectWriters(): Promise<void> {
+    await refuseSynchronousRole(this.sql);
+    await this.#readCatalog();
+  }
+
+  /** Postgres refuses UPDATEs and DELETEs of a published table that has lost its identity, so this also ends that. */
   async #readCatalog(): Promise<{ resolved: (CatalogTable | undefined)[]; fingerprint: Fingerprint }> {
     const resolved = await this.queries.resolve(this.sql);
     const publication = await readPublication(this.sql, this.name);
-    for (const table of new Set(resolved)) {
-      if (!table || !publication?.tableOids.includes(table.oid) || !this.#owns(publication)) continue;
-      if (!blocksWriters(table, this.server.version)) continue;
-      await unpublishTable(this.sql, this.name, table);
+    const published = publication && this.#owns(publication) ? publication.tableOids : [];
+    const blocked = resolved.find((it) => it && published.includes(it.oid) && blocksWriters(it, this.server.version));
+    if (blocked) {
+      await publishInsertsOnly(this.sql, this.name);
       this.options.log.warn(
-        { table: table.name },
-        'Unpublished a table that lost its replica identity, so that its writes work',
+        { table: displayName(blocked) },
+        'Stopped publishing updates and deletes, which would fail on a table that has lost its replica identity',
       );
+      return this.#readCatalog();
     }
     return {
       resolved,

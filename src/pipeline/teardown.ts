@@ -3,10 +3,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LEASE_MS } from '../commit/candidate.js';
 import { LakejoinError } from '../errors.js';
 import { Connection } from '../postgres/connection.js';
-import { dropPublication, readPublication } from '../postgres/publication.js';
+import { dropPublication, foreignDatabase, readPublication } from '../postgres/publication.js';
 import { dropSlot, readSlot } from '../postgres/slot.js';
 import { discardState } from '../state/state-file.js';
 import { type Context, slotName } from './context.js';
+import { fence } from './fence.js';
 import { Session } from './session.js';
 
 const POLL_MS = 500;
@@ -33,11 +34,13 @@ async function dropAll({
   const name = slotName(config);
   await writer.recover();
   const sql = await Connection.open({ url: config.source.postgres(), signal: ended });
+  await fence(sql, writer);
   const [slot, publication] = [await readSlot(sql, name), await readPublication(sql, name)];
-  if (slot && (!slot.isInThisDatabase || (slot.isActive && publication?.owner !== writer.pipeline))) {
+  if (slot?.isInThisDatabase === false) throw foreignDatabase(name, slot.database);
+  if (slot?.isActive && publication?.owner !== writer.pipeline) {
     throw new LakejoinError(
       'fatal',
-      `The slot ${name} ${slot.isInThisDatabase ? 'is in use by another pipeline' : 'belongs to another database'}.`,
+      `The slot ${name} is in use by another pipeline.`,
       "Stop that pipeline, and run `lakejoin teardown` with that pipeline's config.",
     );
   }

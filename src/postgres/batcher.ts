@@ -1,6 +1,7 @@
 import type { TableChanges } from '../spool/changes.js';
 import { ChangeSpool } from './change-spool.js';
 import { ForeignSource, SnapshotNeeded } from './errors.js';
+import type { Sightings } from './fingerprint.js';
 import { formatLsn, laterLsn, type Lsn } from './lsn.js';
 import { malformed, type PgoutputHandler, type RelationColumn, type Tuple } from './pgoutput.js';
 import type { SourceTable } from './source-table.js';
@@ -21,13 +22,11 @@ export interface Cursor {
 }
 
 /** Whole transactions, up to the cursor. */
-export interface Batch extends Cursor {
+export interface Batch extends Cursor, Sightings {
   readonly changes: ReadonlyMap<SourceTable, TableChanges>;
   readonly events: number;
   /** The latest commit time in it, in Unix microseconds, or 0. */
   readonly time: number;
-  /** Every table and partition that the stream has described. */
-  readonly relationOids: ReadonlySet<number>;
 }
 
 /**
@@ -42,6 +41,8 @@ export class Batcher implements PgoutputHandler {
   readonly #spools: ReadonlyMap<number, ChangeSpool>;
   readonly #relationOids = new Set<number>();
   readonly #until: Lsn | undefined;
+  /** A partition is described right after its table. */
+  #lastDescribed: ChangeSpool | undefined;
   #position: Lsn;
   #lastCommit: Commit | undefined;
   #awaitsRepeat: boolean;
@@ -105,10 +106,14 @@ export class Batcher implements PgoutputHandler {
 
   relation(oid: number, columns: readonly RelationColumn[]): void {
     this.#relationOids.add(oid);
-    this.#spools.get(oid)?.describe(columns);
+    const spool = this.#spools.get(oid);
+    if (spool) spool.describe(columns);
+    else this.#lastDescribed?.checkIdentity(columns);
+    this.#lastDescribed = spool;
   }
 
   change(oid: number, kind: 'insert' | 'update' | 'delete', old: Tuple | undefined, row: Tuple | undefined): void {
+    this.#lastDescribed = undefined;
     this.#spoolOf(oid)?.add(kind, old, row, this.#transaction!.timeText);
     this.bytes += (row ?? old)!.message.length;
   }
@@ -126,8 +131,9 @@ export class Batcher implements PgoutputHandler {
     }
     const counts = { events: this.#events, time: this.#time };
     this.bytes = this.#events = this.#time = 0;
-    const relationOids = new Set(this.#relationOids);
-    return { changes, position: this.#position, lastCommit: this.#lastCommit, relationOids, ...counts };
+    const labels = [...this.#spools.values()].flatMap((spool) => spool.takeLabels());
+    const sightings = { relationOids: new Set(this.#relationOids), labels };
+    return { changes, position: this.#position, lastCommit: this.#lastCommit, ...sightings, ...counts };
   }
 
   abandon(): void {
@@ -137,10 +143,10 @@ export class Batcher implements PgoutputHandler {
   /** Counts an event. Undefined if it was applied before. */
   #spoolOf(oid: number): ChangeSpool | undefined {
     if (!this.#transaction) throw malformed('has a change outside a transaction');
-    const spool = this.#spools.get(oid);
-    if (!spool) throw new SnapshotNeeded('the publication was edited');
     this.#transaction.hasChanges = true;
     if (this.#transaction.isOld) return undefined;
+    const spool = this.#spools.get(oid);
+    if (!spool) throw new SnapshotNeeded('the publication was edited');
     this.#events++;
     return spool;
   }

@@ -10,7 +10,11 @@ export interface CatalogType {
   readonly modifier: number;
   /** 0 unless it is an array. */
   readonly dimensions: number;
-  /** An enum's labels by OID, or a composite's fields: changing them changes the text of stored values. */
+  readonly isEnum: boolean;
+  /**
+   * What changes the text of stored values, in this type and all that it contains: each enum label by OID, as its
+   * version, a space and its text, and each composite's fields.
+   */
   readonly labels: Readonly<Record<string, string>>;
 }
 
@@ -43,6 +47,8 @@ export interface CatalogRelation {
   readonly identity: string;
   /** The columns that name a row in the stream, if there are any. */
   readonly key: readonly string[] | null;
+  /** Changes when the key's constraint is dropped and added again. */
+  readonly keyOid: number | null;
   /** Changes when a partition is attached. */
   readonly attachment: string | null;
   /** A partition that was created in its parent, and so has had no rows that the stream lacks. */
@@ -68,15 +74,17 @@ const RELATION_JSON = `jsonb_build_object(
   'isBornEmpty', c.relispartition and c.relfilenode in (c.oid, 0) and exists (
     select from pg_attribute a join pg_attribute ctid on ctid.attrelid = c.oid and ctid.attname = 'ctid'
     where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped and a.xmin = ctid.xmin and a.cmin = ctid.cmin),
-  'key', (
-    select k.names
+  'key', null, 'keyOid', null) || coalesce((
+    select jsonb_build_object('key', k.names, 'keyOid', coalesce(
+      (select min(oid::bigint) from pg_constraint where conrelid = c.oid and conindid = i.indexrelid and contype <> 'f'),
+      i.indexrelid::bigint))
     from pg_index i, lateral (
       select jsonb_agg(a.attname order by a.attnum) as names, count(*) filter (where a.attnotnull) as required
       from pg_attribute a where a.attrelid = c.oid and a.attnum = any ((i.indkey::int2[])[0:i.indnkeyatts - 1])) k
     where i.indrelid = c.oid and i.indisunique and i.indimmediate and i.indisvalid and i.indpred is null
       and k.required = i.indnkeyatts
       and case c.relreplident when 'd' then i.indisprimary when 'i' then i.indisreplident else c.relreplident = 'f' end
-    order by i.indisprimary desc, i.indexrelid limit 1))`;
+    order by i.indisprimary desc, i.indexrelid limit 1), '{}')`;
 
 const TABLES_SQL = `
   select (
@@ -98,16 +106,22 @@ const TABLES_SQL = `
     from pg_class c where c.oid = coalesce(to_regclass(first), to_regclass(second))) as table
   from unnest($1::text[], $2::text[]) with ordinality names (first, second, position) order by position`;
 
+/** The types that the type `t` is made of. */
+const PARTS_SQL = `array(
+  select part from unnest(array[t.typbasetype, t.typelem]) part where part <> 0
+  union select atttypid from pg_attribute where attrelid = t.typrelid and attnum > 0 and not attisdropped
+  union select rngsubtype from pg_range r
+        where t.typtype in ('r', 'm') and t.oid in (rngtypid, (to_jsonb(r) ->> 'rngmultitypid')::oid))`;
+
 const TYPES_SQL = `
   with recursive used (oid) as (
-    select unnest($1::oid[])
-    union select case t.typtype when 'd' then t.typbasetype else t.typelem end from used join pg_type t using (oid))
-  select t.oid, t.typname as name, t.typnamespace = 'pg_catalog'::regnamespace as "isBuiltIn",
-         t.typbasetype as base, t.typtypmod as modifier, t.typndims as dimensions,
+    select unnest($1::oid[]) union select unnest(${PARTS_SQL}) from used join pg_type t using (oid))
+  select t.oid, t.typname as name, t.typnamespace = 'pg_catalog'::regnamespace as "isBuiltIn", ${PARTS_SQL} as parts,
+         t.typbasetype as base, t.typtypmod as modifier, t.typndims as dimensions, t.typtype = 'e' as "isEnum",
          case when t.typinput = 'array_in'::regproc and t.typdelim = ',' then t.typelem else 0 end as element,
          coalesce(
-           (select jsonb_object_agg(e.oid, enumlabel) from pg_enum e where enumtypid = t.oid),
-           (select jsonb_build_object('fields', string_agg(attnum::text, ' ' order by attnum)) from pg_attribute
+           (select jsonb_object_agg(e.oid, concat(e.xmin, ' ', enumlabel)) from pg_enum e where enumtypid = t.oid),
+           (select jsonb_build_object(t.oid, string_agg(attnum::text, ' ' order by attnum)) from pg_attribute
             where attrelid = t.typrelid and attnum > 0 and not attisdropped having count(*) > 0),
            '{}') as labels
   from used join pg_type t using (oid)`;
@@ -116,6 +130,7 @@ interface TypeRow extends CatalogType {
   readonly oid: number;
   readonly base: number;
   readonly element: number;
+  readonly parts: readonly number[];
 }
 
 type TableRow = Omit<CatalogTable, 'columns'> & { columns: (Omit<CatalogColumn, 'type'> & { dimensions: number })[] };
@@ -127,26 +142,29 @@ export async function readCatalog(sql: Connection, names: readonly TableName[]):
   const typeOids = new Set(tables.flatMap((table) => table?.columns.map(({ typeOid }) => typeOid) ?? []));
   const types = new Map((await sql.rows<TypeRow>(TYPES_SQL, [[...typeOids]])).map((type) => [type.oid, type]));
 
+  const labelsOf = (oid: number): [string, string][] => {
+    const type = types.get(oid);
+    return type ? [...Object.entries(type.labels), ...type.parts.flatMap(labelsOf)] : [];
+  };
   const unwrap = (oid: number, modifier: number, declared: number, dimensions: number): CatalogType => {
-    // It is only missing if it was dropped between the two queries.
-    const type = types.get(oid) ?? {
-      name: 'unknown',
-      isBuiltIn: false,
-      labels: {},
-      base: 0,
-      element: 0,
-      modifier,
-      dimensions,
-    };
+    const type = types.get(oid);
+    // It was dropped between the two queries.
+    if (!type) return { name: 'unknown', isBuiltIn: false, isEnum: false, labels: {}, modifier, dimensions };
     if (type.base) return unwrap(type.base, type.modifier, type.dimensions, dimensions);
     if (type.element && dimensions === 0) return unwrap(type.element, modifier, 0, Math.max(declared, 1));
-    return { name: type.name, isBuiltIn: type.isBuiltIn, labels: type.labels, modifier, dimensions };
+    const { name, isBuiltIn, isEnum } = type;
+    return { name, isBuiltIn, isEnum, labels: Object.fromEntries(labelsOf(oid)), modifier, dimensions };
   };
   return tables.map((table) => {
     if (!table) return undefined;
     const columns = table.columns.map((it) => ({ ...it, type: unwrap(it.typeOid, it.modifier, it.dimensions, 0) }));
     return { ...table, columns };
   });
+}
+
+/** Whether each value is one label of an enum. */
+export function holdsOneLabel({ type }: CatalogColumn): boolean {
+  return type.isEnum && type.dimensions === 0;
 }
 
 /** For SQL. */

@@ -3,7 +3,9 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { EVENT_COLUMNS, OPERATION, type TableChanges, UNCHANGED } from '../spool/changes.js';
 import { Spool } from '../spool/spool.js';
+import { holdsOneLabel } from './catalog.js';
 import { SnapshotNeeded } from './errors.js';
+import type { Sightings } from './fingerprint.js';
 import { malformed, NULL_VALUE, type RelationColumn, type Tuple, UNCHANGED_VALUE } from './pgoutput.js';
 import type { SourceTable } from './source-table.js';
 
@@ -22,25 +24,43 @@ export class ChangeSpool {
   #sequence = 0;
   #isTruncated = false;
   readonly #unchanged = new Set<number>();
+  /** The values seen in each enum column. */
+  readonly #labels: readonly (Set<string> | undefined)[];
 
   constructor(
     readonly table: SourceTable,
     readonly folder: string,
   ) {
     this.#isKey = table.columns.map(({ name }) => table.key.includes(name));
+    this.#labels = table.columns.map(({ catalog }) => (holdsOneLabel(catalog) ? new Set() : undefined));
   }
 
   describe(columns: readonly RelationColumn[]): void {
+    let previous = -1;
     this.#tupleSize = columns.length;
-    this.#positions = this.table.columns.map(({ name, catalog }, index) => {
+    this.#positions = this.table.columns.map(({ name, catalog }) => {
       const position = columns.findIndex((column) => column.name === name && column.typeOid === catalog.typeOid);
-      if (position < 0) throw new SnapshotNeeded(`the column ${this.table.name}.${name} was altered`);
-      if (this.#isKey[index] && !columns[position]!.isIdentity) {
-        throw new SnapshotNeeded(`the replica identity of ${this.table.name} was changed`);
-      }
-      return position;
+      // Columns keep their order, so one that is out of place has taken another's name.
+      if (position <= previous) throw new SnapshotNeeded(`the column ${this.table.name}.${name} was altered`);
+      return (previous = position);
     });
     this.#keyPositions = this.#positions.filter((_, index) => this.#isKey[index]);
+    this.checkIdentity(columns);
+  }
+
+  /** Of the table, or of one of its partitions, whose own identity decides what its changes carry. */
+  checkIdentity(columns: readonly RelationColumn[]): void {
+    if (this.table.key.every((key) => columns.some(({ name, isIdentity }) => isIdentity && name === key))) return;
+    throw new SnapshotNeeded(`the replica identity of ${this.table.name} was changed`);
+  }
+
+  /** The enum values since the last call. */
+  takeLabels(): Sightings['labels'] {
+    return this.table.columns.flatMap(({ name: column }, index) => {
+      const labels = [...(this.#labels[index] ?? [])];
+      this.#labels[index]?.clear();
+      return labels.map((label) => ({ table: this.table.name, column, label }));
+    });
   }
 
   /** `time` is the commit time as text. */
@@ -128,6 +148,7 @@ export class ChangeSpool {
       const start = source.starts[at]!;
       if (start >= 0) {
         spool.text(source.message, start, source.ends[at]!);
+        this.#labels[index]?.add(source.message.toString('utf8', start, source.ends[at]));
       } else if (this.#isKey[index]) {
         throw this.#missingKey();
       } else if (start === NULL_VALUE) {

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import type { LakejoinError } from '../errors.js';
 import { explainPostgresError } from './errors.js';
@@ -13,20 +14,29 @@ export interface Endpoint {
 const CONNECT_TIMEOUT_MS = 15_000;
 const KEEPALIVE_MS = 10_000;
 const GOODBYE_MS = 2000;
+const WATCH_MS = 500;
+/** A watch rests this many times as long as it works, so that a large catalog does not keep the server busy. */
+const WATCH_REST = 20;
 
-/** Values must be spelled alike by the copy and the stream, whatever the server's and the role's defaults are. */
+/**
+ * Values must be spelled alike by the copy and the stream, whatever the server's and the role's defaults are. The
+ * sender's timeout also paces the keepalives of a server that is busy decoding, by which we know that it is alive.
+ */
 const SESSION_SETTINGS = `
+  set statement_timeout = 0; set lock_timeout = 0; set idle_in_transaction_session_timeout = 0;
+  select set_config(name, '0', false) from pg_settings where name in ('idle_session_timeout', 'transaction_timeout');
+  set wal_sender_timeout = '30s'; set client_min_messages = warning; set row_security = off; set jit = off;
   set client_encoding = 'UTF8'; set DateStyle = 'ISO'; set TimeZone = 'UTC'; set IntervalStyle = 'iso_8601';
-  set bytea_output = 'hex'; set extra_float_digits = 3; set standard_conforming_strings = on; set row_security = off;
-  set statement_timeout = 0; set lock_timeout = 0; set idle_in_transaction_session_timeout = 0; set jit = off;
-  set default_transaction_read_only = off; set default_transaction_isolation = 'read committed';
-  select set_config(name, '0', false) from pg_settings where name in ('idle_session_timeout', 'transaction_timeout')`;
+  set bytea_output = 'hex'; set extra_float_digits = 3; set standard_conforming_strings = on;
+  set quote_all_identifiers = off;
+  set default_transaction_read_only = off; set default_transaction_isolation = 'read committed'`;
 
 /** A connection whose every failure is a `LakejoinError`. */
 export class Connection {
   readonly #signal: AbortSignal;
-  readonly #destroy = (): void => void this.socket.destroy();
-  #failure: unknown;
+  readonly #destroy = (): void => this.destroy();
+  readonly #ending = new AbortController();
+  #lastQuery: Promise<unknown> = Promise.resolve();
 
   private constructor(
     readonly client: pg.Client,
@@ -34,8 +44,7 @@ export class Connection {
   ) {
     this.#signal = signal;
     signal.addEventListener('abort', this.#destroy);
-    // The next query reports it.
-    client.on('error', (error) => (this.#failure ??= error));
+    client.on('error', (error) => this.fail(this.explain(error)));
   }
 
   static async open({ url, signal }: Endpoint, kind: 'sql' | 'replication' = 'sql'): Promise<Connection> {
@@ -63,12 +72,19 @@ export class Connection {
     return this.client.connection.stream as Socket;
   }
 
-  /** The rows of one statement. The caller states their shape. */
+  /** Aborts when the connection is lost or closed, with the reason. */
+  get ended(): AbortSignal {
+    return this.#ending.signal;
+  }
+
+  /** The rows of one statement. The caller states their shape. Calls that overlap take turns. */
   async rows<Row>(text: string, values?: unknown[]): Promise<Row[]> {
+    const query = this.#lastQuery.then(() => this.client.query(text, values));
+    this.#lastQuery = query.catch(() => undefined);
     try {
-      return (await this.client.query(text, values)).rows as Row[];
+      return (await query).rows as Row[];
     } catch (error) {
-      throw this.explain(this.#failure ?? error);
+      throw this.ended.aborted ? this.ended.reason : this.explain(error);
     }
   }
 
@@ -78,6 +94,19 @@ export class Connection {
 
   async run(text: string): Promise<void> {
     await this.rows(text);
+  }
+
+  /** Runs a check again and again until the connection ends. Its failure becomes the connection's. */
+  watch(check: () => Promise<unknown>): void {
+    const repeat = async (): Promise<void> => {
+      for (let tookMs = 0; ;) {
+        await sleep(WATCH_MS + WATCH_REST * Math.min(tookMs, WATCH_MS), undefined, { signal: this.ended, ref: false });
+        const startedAt = performance.now();
+        await check();
+        tookMs = performance.now() - startedAt;
+      }
+    };
+    repeat().catch((error: unknown) => this.fail(error));
   }
 
   /** Calls `receive` with each CopyData message. The bytes are overwritten once it returns. */
@@ -106,7 +135,13 @@ export class Connection {
   }
 
   destroy(): void {
+    this.fail(this.explain(new Error('the connection was closed')));
+  }
+
+  /** Ends the connection. Its queries fail with this reason, unless it had ended already. */
+  fail(reason: unknown): void {
     this.#signal.removeEventListener('abort', this.#destroy);
-    this.#destroy();
+    this.#ending.abort(reason);
+    this.socket.destroy();
   }
 }

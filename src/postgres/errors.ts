@@ -25,7 +25,10 @@ export function explainPostgresError(cause: unknown, where: string): LakejoinErr
   const problem = messageOf(cause).replace(/\.?$/, '.');
   const refusal = (kind: LakejoinError['kind'], remedy: string): LakejoinError =>
     new LakejoinError(kind, `Postgres at ${where} says: ${problem}`, remedy, { cause });
-  if (code.startsWith('28') || /SASL|password/.test(problem)) {
+  const isFromServer = cause instanceof Error && 'severity' in cause;
+  // We only name tables and columns that the catalog had a moment ago.
+  if (code === '42P01' || code === '42703') return new SnapshotNeeded('a table was altered as it was being read');
+  if (code.startsWith('28') || (!isFromServer && /SASL|password/.test(problem))) {
     return refusal('fatal', 'Check the user and the password in source.postgres, and the rules in pg_hba.conf.');
   }
   if (code === '3D000') return refusal('fatal', 'Check the name of the database in source.postgres.');
@@ -36,7 +39,7 @@ export function explainPostgresError(cause: unknown, where: string): LakejoinErr
     return refusal('unavailable', 'Drop an unused slot, or raise max_replication_slots and max_wal_senders.');
   }
   if (code === '22021' || code === '22P05') return refusal('blocked', 'Correct the text that is not valid UTF-8.');
-  if (cause instanceof Error && 'severity' in cause) {
+  if (isFromServer) {
     // Connection, rollback, resources, object in use, shutdown, system: these pass.
     const passes = /^(08|25|40|53|55|57|58)/.test(code);
     return refusal(passes ? 'unavailable' : 'fatal', "See the server's log for more.");

@@ -1,4 +1,4 @@
-import { type CatalogColumn, type CatalogTable, displayName } from './catalog.js';
+import { type CatalogColumn, type CatalogTable, displayName, holdsOneLabel } from './catalog.js';
 
 /** What we must notice about the catalog, because Postgres changes rows or drops events without telling the stream. */
 export interface Fingerprint {
@@ -19,19 +19,29 @@ interface ColumnPrint {
   readonly shape: string;
   readonly version: string;
   readonly labels: Readonly<Record<string, string>>;
+  readonly holdsOneLabel: boolean;
+}
+
+/** What the stream has shown of the catalog. */
+export interface Sightings {
+  /** Every table and partition that it has described. */
+  readonly relationOids: ReadonlySet<number>;
+  /** The values of enum columns. */
+  readonly labels: readonly { readonly table: string; readonly column: string; readonly label: string }[];
 }
 
 export function printTable(table: CatalogTable, used: readonly CatalogColumn[]): [string, TablePrint] {
-  const columns = used.map(({ name, number, typeOid, modifier, generated, version, type }): [string, ColumnPrint] => [
-    name,
-    { shape: `${number} ${typeOid} ${modifier} ${generated}`, version, labels: type.labels },
-  ]);
+  const columns = used.map((column): [string, ColumnPrint] => {
+    const { name, number, typeOid, modifier, generated, version, type } = column;
+    const shape = `${number} ${typeOid} ${modifier} ${generated}`;
+    return [name, { shape, version, labels: type.labels, holdsOneLabel: holdsOneLabel(column) }];
+  });
   const partitions = table.descendants.map(
     ({ oid, file, attachment, isBornEmpty, key }) =>
       [oid, { storage: `${file} ${attachment} ${key?.join()}`, isBornEmpty: isBornEmpty && key !== null }] as const,
   );
   const { oid, file } = table;
-  const key = JSON.stringify(table.key);
+  const key = JSON.stringify([table.key, table.keyOid]);
   return [
     displayName(table),
     { oid, file, key, columns: Object.fromEntries(columns), partitions: Object.fromEntries(partitions) },
@@ -47,6 +57,18 @@ export function breakingChange(before: Fingerprint, after: Fingerprint): string 
   return before.publication === after.publication ? undefined : 'the publication was edited';
 }
 
+/** Says what came and went between two looks at the catalog, if the stream saw anything of the kind. */
+export function passingChange({ relationOids, labels }: Sightings, { tables }: Fingerprint): string | undefined {
+  const known = new Set(
+    Object.values(tables).flatMap(({ oid, partitions }) => [oid, ...Object.keys(partitions).map(Number)]),
+  );
+  if ([...relationOids].some((oid) => !known.has(oid))) return 'a partition was dropped or detached';
+  const renamed = labels.find(({ table, column, label }) =>
+    Object.values(tables[table]!.columns[column]!.labels).every((it) => it.slice(it.indexOf(' ') + 1) !== label),
+  );
+  return renamed && `the table ${renamed.table} had the type of its column ${renamed.column} altered`;
+}
+
 function tableChange(before: TablePrint | undefined, after: TablePrint | undefined): string | undefined {
   if (!before) return 'is new';
   if (!after) return 'is gone';
@@ -59,7 +81,9 @@ function tableChange(before: TablePrint | undefined, after: TablePrint | undefin
     const isRewritten = before.file !== after.file && old.version !== now.version;
     if (old.shape !== now.shape || isRewritten) return `had its column ${name} altered`;
     const isRenamed = Object.entries(old.labels).some(([id, label]) => now.labels[id] !== label);
-    if (isRenamed) return `had the type of its column ${name} altered`;
+    // A new label may have been used and renamed already. `passingChange` sees that, but not inside a larger value.
+    const mayBeRenamed = !now.holdsOneLabel && Object.keys(now.labels).some((id) => !(id in old.labels));
+    if (isRenamed || mayBeRenamed) return `had the type of its column ${name} altered`;
   }
   for (const [oid, { storage }] of Object.entries(before.partitions)) {
     if (after.partitions[oid]?.storage !== storage) return 'had a partition detached, truncated or rewritten';

@@ -9,6 +9,10 @@ export interface Identity {
   readonly timeline: number;
   /** The OID, which changes if a database is dropped and made again. */
   readonly database: number;
+  /** When the server started. Until it stops, its history can only grow. */
+  readonly startedAt: string;
+  /** Changes when it starts from a backup or after a crash, which resets its statistics. */
+  readonly recoveredAt: string | null;
 }
 
 export interface Server {
@@ -30,24 +34,24 @@ const OLDEST_VERSION = 13;
 export async function inspectServer(endpoint: Endpoint, sql: Connection): Promise<Server> {
   const settings = await sql.row<Settings>(`
     select current_setting('server_version_num')::int / 10000 as version, current_setting('wal_level') as "walLevel",
-           pg_is_in_recovery() as "isStandby", (select oid from pg_database where datname = current_database()) as database`);
+           pg_is_in_recovery() as "isStandby", (select oid from pg_database where datname = current_database()) as database,
+           pg_postmaster_start_time()::text as "startedAt", (select stats_reset::text from pg_stat_archiver) as "recoveredAt"`);
   checkSettings(settings);
   await refuseSynchronousRole(sql);
   const replication = await Connection.open(endpoint, 'replication');
   try {
     const { systemid, timeline } = await replication.row<{ systemid: string; timeline: string }>('IDENTIFY_SYSTEM');
-    const identity = { system: systemid, timeline: Number(timeline), database: settings.database };
-    return { version: settings.version, identity };
+    const { version, database, startedAt, recoveredAt } = settings;
+    return { version, identity: { system: systemid, timeline: Number(timeline), database, startedAt, recoveredAt } };
   } finally {
     await replication.close();
   }
 }
 
-interface Settings {
+interface Settings extends Pick<Identity, 'database' | 'startedAt' | 'recoveredAt'> {
   readonly version: number;
   readonly walLevel: string;
   readonly isStandby: boolean;
-  readonly database: number;
 }
 
 function checkSettings({ version, walLevel, isStandby }: Settings): void {

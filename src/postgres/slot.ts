@@ -9,6 +9,7 @@ export interface Slot {
   readonly confirmed: Lsn | undefined;
   readonly isLost: boolean;
   readonly isActive: boolean;
+  readonly database: string | null;
   readonly isInThisDatabase: boolean;
   readonly retainedBytes: number;
 }
@@ -26,7 +27,7 @@ const WAIT_REPORT_MS = 5000;
 
 export async function readSlot(sql: Connection, name: string): Promise<Slot | undefined> {
   const [row] = await sql.rows<Omit<Slot, 'confirmed'> & { confirmed: string | null }>(
-    `select confirmed_flush_lsn as confirmed, active as "isActive",
+    `select confirmed_flush_lsn as confirmed, active as "isActive", database,
             database is not distinct from current_database() as "isInThisDatabase",
             wal_status is not distinct from 'lost' or to_jsonb(s) ->> 'invalidation_reason' is not null as "isLost",
             coalesce(pg_current_wal_lsn() - restart_lsn, 0)::float8 as "retainedBytes"

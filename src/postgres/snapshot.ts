@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { identifiers, literal } from '../duckdb/quote.js';
+import { LakejoinError } from '../errors.js';
 import { Spool, type SpoolFile } from '../spool/spool.js';
 import { qualifiedName } from './catalog.js';
 import { Connection, type Endpoint } from './connection.js';
@@ -11,22 +12,27 @@ import type { SourceTable } from './source-table.js';
 /** DuckDB loads one segment while the next arrives. */
 const SEGMENT_BYTES = 16e6;
 
-/** Reads tables as an exported snapshot sees them. */
+/** Reads tables as an exported snapshot sees them. It locks a table only while it reads it, and keeps nobody waiting. */
 export class Snapshot {
   readonly #connection: Connection;
+  readonly #watcher: Connection;
 
-  private constructor(connection: Connection) {
+  private constructor(connection: Connection, watcher: Connection) {
     this.#connection = connection;
+    this.#watcher = watcher;
   }
 
-  static async open(endpoint: Endpoint, name: string, tables: readonly SourceTable[]): Promise<Snapshot> {
+  static async open(endpoint: Endpoint, name: string, _tables?: readonly SourceTable[]): Promise<Snapshot> {
     const connection = await Connection.open(endpoint);
     try {
+      const { pid } = await connection.row<{ pid: number }>('select pg_backend_pid() as pid');
       await connection.run(
-        `begin isolation level repeatable read read only; set transaction snapshot ${literal(name)}`,
+        `begin isolation level repeatable read read only; set transaction snapshot ${literal(name)}; savepoint unlocked`,
       );
-      await lockUnchanged(connection, tables);
-      return new Snapshot(connection);
+      const watcher = await Connection.open(endpoint);
+      watcher.watch(() => refuseToBlock(watcher, pid));
+      watcher.ended.addEventListener('abort', () => connection.fail(watcher.ended.reason));
+      return new Snapshot(connection, watcher);
     } catch (error) {
       connection.destroy();
       throw error;
@@ -35,6 +41,16 @@ export class Snapshot {
 
   /** Hands a table's rows to `load` in segments, each with a filler column after the table's own. */
   async copy(table: SourceTable, folder: string, load: (segment: SpoolFile) => Promise<void>): Promise<void> {
+    await lockUnchanged(this.#connection, table);
+    await this.#copy(table, folder, load);
+  }
+
+  async close(): Promise<void> {
+    await this.#connection.close();
+    await this.#watcher.close();
+  }
+
+  async #copy(table: SourceTable, folder: string, load: (segment: SpoolFile) => Promise<void>): Promise<void> {
     const connection = this.#connection;
     const startSegment = (): Spool => new Spool(join(folder, randomUUID()), table.columns.length + 1);
     let spool = startSegment();
@@ -69,31 +85,45 @@ export class Snapshot {
     // DuckDB skips empty lines, which the filler rules out.
     const columns = `${identifiers(table.columns.map(({ name }) => name))}, ''`;
     await connection
-      .run(`copy (select ${columns} from ${qualifiedName(table.catalog)}) to stdout`)
+      .run(`copy (select ${columns} from ${qualifiedName(table.catalog)}) to stdout; rollback to unlocked`)
       .then(handOver)
-      .catch(fail);
+      .catch((error: unknown) => fail(naming(table, error)));
     spool.abandon();
     await loading;
     if (failure) throw failure.error;
   }
-
-  close(): Promise<void> {
-    return this.#connection.close();
-  }
 }
 
 /** A table that was rewritten after the snapshot would read as empty, and a name may have passed to another table. */
-async function lockUnchanged(connection: Connection, tables: readonly SourceTable[]): Promise<void> {
-  if (tables.length === 0) return;
-  const names = tables.map(({ catalog }) => qualifiedName(catalog));
+async function lockUnchanged(connection: Connection, { name, catalog }: SourceTable): Promise<void> {
   // Unlike LOCK TABLE, this needs no more than the right to read a column.
-  await connection.run(names.map((name) => `select from ${name} limit 0`).join(';'));
-  const oids = tables.flatMap(({ catalog }) => [catalog, ...catalog.descendants].map(({ oid }) => oid));
+  await connection.run(`select from ${qualifiedName(catalog)} limit 0`);
   // pg_class is read in the snapshot, and the functions see the present.
   const { isSame } = await connection.row<{ isSame: boolean }>(
-    `select array(select to_regclass(name)::oid from unnest($1::text[]) name) = $2::oid[] and not exists (
+    `select to_regclass($1)::oid = $2 and not exists (
        select from pg_class where oid = any ($3) and relfilenode <> coalesce(pg_relation_filenode(oid), 0)) as "isSame"`,
-    [names, tables.map(({ catalog }) => catalog.oid), oids],
+    [qualifiedName(catalog), catalog.oid, [catalog, ...catalog.descendants].map(({ oid }) => oid)],
   );
-  if (!isSame) throw new SnapshotNeeded('a table was rewritten as the copy began');
+  if (!isSame) throw new SnapshotNeeded(`the table ${name} was rewritten before it was copied`);
+}
+
+/** An ALTER TABLE or a TRUNCATE that waits for a reader makes every write to the table wait behind it. */
+async function refuseToBlock(watcher: Connection, pid: number): Promise<void> {
+  const [waiting] = await watcher.rows<{ table: string }>(
+    `select relation::regclass::text as table from pg_locks
+     where case when not granted and locktype = 'relation' then $1 = any (pg_blocking_pids(pid)) end`,
+    [pid],
+  );
+  if (!waiting) return;
+  throw new LakejoinError(
+    'unavailable',
+    `The copy of ${waiting.table} gave way to a statement that needs the table to itself, such as ALTER TABLE or TRUNCATE.`,
+    'Run it again. If this repeats, put off such statements until the copy is done.',
+  );
+}
+
+/** Postgres does not say where it found text that it cannot send. */
+function naming({ name }: SourceTable, error: unknown): unknown {
+  if (!(error instanceof LakejoinError) || error.kind !== 'blocked') return error;
+  return new LakejoinError('blocked', `The table ${name} cannot be read. ${error.message}`, error.remedy);
 }

@@ -71,6 +71,19 @@ export function checkTable(table: CatalogTable, columns: readonly CatalogColumn[
   }
 }
 
+/** Postgres sends a partition's changes once, as its published ancestor's. */
+export function checkOverlap(tables: readonly CatalogTable[]): void {
+  for (const table of tables) {
+    const partition = table.descendants.find(({ oid }) => tables.some((other) => other.oid === oid));
+    if (!partition) continue;
+    throw new LakejoinError(
+      'fatal',
+      `The queries read both the table ${displayName(table)} and its partition ${displayName(partition)}.`,
+      `Read ${displayName(table)} with a WHERE clause in place of the partition.`,
+    );
+  }
+}
+
 /** Whether publishing the table makes Postgres refuse its UPDATEs and DELETEs. */
 export function blocksWriters(table: CatalogTable, version: number): boolean {
   const hasVirtual = version >= PUBLISHES_GENERATED && table.columns.some(({ generated }) => generated === 'v');

@@ -25,6 +25,7 @@ const [DATA, KEEPALIVE] = [0x77, 0x6b];
 const DATA_HEADER_BYTES = 25;
 const STATUS_MS = 1000;
 const HURRY_MS = 1000;
+/** Twice the wal_sender_timeout that our connections set. */
 const SILENCE_MS = 60_000;
 /** The server sends each message by itself. Letting them pile up for a moment saves most of the reads on both sides. */
 const SMALL_READ_BYTES = 32 * 1024;
@@ -32,6 +33,7 @@ const SMALL_READ_BYTES = 32 * 1024;
 /** The slot's changes, in batches. It receives the next batch while the caller works on one. */
 export class ChangeStream {
   readonly #connection: Connection;
+  readonly #sql: Connection;
   readonly #batcher: Batcher;
   readonly #decoder: PgoutputDecoder;
   readonly #batchBytes: number;
@@ -43,8 +45,11 @@ export class ChangeStream {
   #wake: () => void = () => undefined;
   #isWanted = false;
 
-  private constructor(connection: Connection, options: StreamOptions, start: Lsn) {
+  private constructor(connection: Connection, sql: Connection, options: StreamOptions, start: Lsn) {
     this.#connection = connection;
+    this.#sql = sql;
+    // A server that shuts down ends ordinary sessions first, and then waits for us to read all that it has to send.
+    sql.ended.addEventListener('abort', () => this.#fail(sql.ended.reason), { signal: connection.ended });
     this.#batchBytes = options.batchBytes;
     this.#batcher = new Batcher(options.tables, options.folder, options.cursor, start, options.until);
     this.#batcher.onBoundary = () => this.#atBoundary();
@@ -62,7 +67,7 @@ export class ChangeStream {
     return takingSlot(sql, name, async () => {
       const before = await confirmed();
       const start = laterLsn(before, cursor.lastCommit?.position ?? before);
-      const stream = new ChangeStream(await Connection.open(endpoint, 'replication'), options, start);
+      const stream = new ChangeStream(await Connection.open(endpoint, 'replication'), sql, options, start);
       try {
         await stream.#start(name, start);
         // Postgres would start from the later position in silence.
@@ -131,9 +136,6 @@ export class ChangeStream {
 
   async #start(name: string, start: Lsn): Promise<void> {
     const { client, socket } = this.#connection;
-    const { timeout } = await this.#connection.row<{ timeout: number }>(
-      `select setting::int as timeout from pg_settings where name = 'wal_sender_timeout'`,
-    );
     this.#connection.onCopyData((data) => this.#receive(data));
     // Postgres 18 only warns of a missing publication, and skips its changes.
     client.on('notice', ({ message }) => {
@@ -155,7 +157,7 @@ export class ChangeStream {
       socket.pause();
       setTimeout(() => this.#resume(), 1);
     });
-    this.#timer = setInterval(() => this.#tick(), Math.min(STATUS_MS, timeout / 4 || STATUS_MS));
+    this.#timer = setInterval(() => this.#tick(), STATUS_MS);
     this.#sendStatus(0n, true);
   }
 
@@ -193,7 +195,8 @@ export class ChangeStream {
   #tick(): void {
     if (this.#full.length > 0 || this.#batcher.isComplete) this.#heardAt = performance.now();
     if (performance.now() - this.#heardAt > SILENCE_MS) {
-      this.#fail(this.#connection.explain(new Error(`it has sent nothing for ${SILENCE_MS / 1000} s`)));
+      // A query on the other connection may be waiting for the same server.
+      this.#sql.fail(this.#connection.explain(new Error(`it has sent nothing for ${SILENCE_MS / 1000} s`)));
     }
     this.#sendStatus(0n, true);
   }
@@ -213,7 +216,7 @@ export class ChangeStream {
 
   #fail(error: unknown): void {
     this.#failure ??= { error };
-    this.#connection.destroy();
+    this.#connection.fail(error);
     this.#wake();
   }
 }
