@@ -112,7 +112,8 @@ export class Ledger {
     if (!this.#record) return cutoffMs === Infinity ? this.clear() : undefined;
     const { churn, deadSince } = this.#record;
     const live = churn.appended - churn.killed;
-    if (deadSince === null || (deadSince > cutoffMs && churn.killed < Math.max(live, MIN_DEAD_ROWS))) return;
+    // A full purge does not go by the count: a transaction that was rolled back may have left rows in free blocks.
+    if ((deadSince ?? Infinity) > cutoffMs && churn.killed < Math.max(live, MIN_DEAD_ROWS)) return;
     this.#record = { ...this.#record, churn: { appended: live, killed: 0 }, deadSince: null };
     await this.#file.rewrite(this.#record);
   }

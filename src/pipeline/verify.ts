@@ -40,7 +40,7 @@ export function verify(context: Context, names: readonly string[]): Promise<Veri
     const tables = source.blueprint.tables.filter((table) => inputs.some((input) => input.table === table));
     const { pin, snapshot } = await perform(context, { kind: 'pin' }, async (pin) => ({
       pin,
-      snapshot: await Snapshot.open(source.endpoint, pin.snapshot, tables),
+      snapshot: await Snapshot.open(source.endpoint, pin.snapshot),
     }));
     const instants = new Map(Object.entries(pin.instants) as [string, Instant][]);
     const problems: string[][] = [];
