@@ -23,6 +23,7 @@ export const NULL_VALUE = -1;
 export const UNCHANGED_VALUE = -2;
 
 const MAX_COLUMNS = 1664;
+const [BEGIN_BYTES, COMMIT_BYTES] = [20, 25];
 const POSTGRES_EPOCH_MICROS = 946_684_800_000_000;
 const code = (letter: string): number => letter.charCodeAt(0);
 const [BEGIN, COMMIT, RELATION, INSERT, UPDATE, DELETE, TRUNCATE] = [...'BCRIUDT'].map(code);
@@ -80,15 +81,17 @@ export class PgoutputDecoder {
     if (tag === INSERT || tag === UPDATE || tag === DELETE) {
       this.#change(message, tag, at);
     } else if (tag === BEGIN) {
+      expectEnd(message, at + BEGIN_BYTES);
       const time = Number(message.readBigInt64BE(at + 8)) + POSTGRES_EPOCH_MICROS;
       this.handler.begin(message.readBigUInt64BE(at) as Lsn, time);
     } else if (tag === COMMIT) {
+      expectEnd(message, at + COMMIT_BYTES);
       this.handler.commit(message.readBigUInt64BE(at + 9) as Lsn);
     } else if (tag === RELATION) {
       this.#relation(message, at);
     } else if (tag === TRUNCATE) {
       const count = message.readUInt32BE(at);
-      if (at + 5 + 4 * count !== message.length) throw malformed('has the wrong length');
+      expectEnd(message, at + 5 + 4 * count);
       this.handler.truncate(Array.from({ length: count }, (_, index) => message.readUInt32BE(at + 5 + 4 * index)));
     } else if (!IGNORED.includes(tag)) {
       throw malformed(`has the unknown tag ${tag}`);
@@ -102,7 +105,7 @@ export class PgoutputDecoder {
     if (hasOld) at = this.#old.read(message, at + 1);
     if (tag === DELETE ? !hasOld : message[at] !== NEW) throw malformed('lacks its row');
     if (tag !== DELETE) at = this.#row.read(message, at + 1);
-    if (at !== message.length) throw malformed('has the wrong length');
+    expectEnd(message, at);
     const kind = tag === INSERT ? 'insert' : tag === UPDATE ? 'update' : 'delete';
     this.handler.change(oid, kind, hasOld ? this.#old : undefined, tag === DELETE ? undefined : this.#row);
   }
@@ -128,9 +131,13 @@ export class PgoutputDecoder {
       at += 8;
       return { name, typeOid, isIdentity };
     });
-    if (at !== message.length) throw malformed('has the wrong length');
+    expectEnd(message, at);
     this.handler.relation(message.readUInt32BE(offset), columns);
   }
+}
+
+function expectEnd(message: Buffer, end: number): void {
+  if (end !== message.length) throw malformed('has the wrong length');
 }
 
 export function malformed(problem: string): LakejoinError {

@@ -22,6 +22,7 @@ export class Snapshot {
     this.#watcher = watcher;
   }
 
+  // eslint-disable-next-line @typescript-eslint/no-unused-vars
   static async open(endpoint: Endpoint, name: string, _tables?: readonly SourceTable[]): Promise<Snapshot> {
     const connection = await Connection.open(endpoint);
     try {
