@@ -65,9 +65,17 @@ export class HudiTable {
     table.add(await store.list(`${name}/`));
     const first = (await table.listTimeline())[0]?.instant ?? '';
     table.timeline = timeline.filter(({ instant }) => instant >= first);
-    if (timeline.length > 0 && table.timeline.length === 0) return HudiTable.open(store, name);
-    await table.#readCommits();
-    return table;
+    // Without its replace commit, a retired group that we listed would look alive.
+    const lostRetirement = timeline.some(({ instant, action }) => instant < first && action === 'replacecommit');
+    if (lostRetirement || (timeline.length > 0 && table.timeline.length === 0)) return HudiTable.open(store, name);
+    try {
+      await table.#readCommits();
+      return table;
+    } catch (error) {
+      if (error instanceof MissingFile && (await table.listTimeline())[0]?.instant !== first)
+        return HudiTable.open(store, name);
+      throw error;
+    }
   }
 
   get definition(): TableDefinition {

@@ -13,13 +13,13 @@ export async function copyTables(
   tables: readonly SourceTable[],
   log: Log,
 ): Promise<number> {
-  const estimates = tables.map(({ catalog }) =>
-    [catalog, ...catalog.descendants].reduce((sum, it) => sum + (it.kind === 'r' ? it.estimatedRows : 0), 0),
-  );
+  // A table that is truncated before its turn restarts the load, and small tables are the ones that get truncated.
+  const ordered = tables.toSorted((a, b) => estimatedRows(a) - estimatedRows(b));
+  const estimates = ordered.map(estimatedRows);
   const startedAt = performance.now();
   let reportAt = startedAt + REPORT_MS;
   let rows = 0;
-  for (const [index, table] of tables.entries()) {
+  for (const [index, table] of ordered.entries()) {
     const expected = estimates.slice(index).reduce((sum, estimate) => sum + estimate, rows);
     await createMirror(db, table);
     await snapshot.copy(table, db.scratch, async (segment) => {
@@ -37,4 +37,8 @@ export async function copyTables(
     });
   }
   return rows;
+}
+
+function estimatedRows({ catalog }: SourceTable): number {
+  return [catalog, ...catalog.descendants].reduce((sum, it) => sum + (it.kind === 'r' ? it.estimatedRows : 0), 0);
 }

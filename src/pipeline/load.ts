@@ -60,7 +60,7 @@ export async function load(parts: Parts, rebuild: readonly string[]): Promise<Ch
 
   const { time } = await flushedMoment(source.sql);
   const exported = await source.restart();
-  const snapshot = await Snapshot.open(source.endpoint, exported.name, tables).finally(() => exported.close());
+  const snapshot = await Snapshot.open(source.endpoint, exported.name).finally(() => exported.close());
   const before = lake.writer.progress;
   const result = await ledger
     .checkpoint(lake, layout, async (books) => {

@@ -3,17 +3,19 @@ import type { Output } from './output.js';
 
 const MAX_KEY_CHARACTERS = 200;
 
-/** The values of some of the sink's columns as one text, which differs whenever a value does. */
-export function rowTextSql({ columns }: Output, indexes: Iterable<number> = columns.keys()): string {
-  const values = Array.from(indexes, (index) =>
-    // Spelling out a time would consult the time zone database for every row.
-    columns[index]!.type === 'TIMESTAMPTZ' ? `coalesce(epoch_us(c${index})::varchar, c${index}::varchar)` : `c${index}`,
-  );
-  return `row(${values.join(', ')})::varchar`;
+/** The values of some of the sink's columns as bytes, which differ whenever a value does. */
+export function rowBytesSql({ columns }: Output, indexes: Iterable<number> = columns.keys()): string {
+  // A sort key is several times quicker to make than text, but it is the same for 0 and -0.
+  const values = Array.from(indexes).flatMap((index) => {
+    const { type } = columns[index]!;
+    if (type === 'DOUBLE' || type === 'FLOAT') return [`c${index}`, `c${index} = 0 and signbit(c${index})`];
+    return /DOUBLE|FLOAT/.test(type) ? `c${index}::varchar` : `c${index}`;
+  });
+  return `create_sort_key(${values.map((value) => `${value}, 'asc nulls last'`).join(', ')})`;
 }
 
 export function digestSql(output: Output, indexes?: Iterable<number>): string {
-  return `md5_number(${rowTextSql(output, indexes)})`;
+  return `md5_number(${rowBytesSql(output, indexes)})`;
 }
 
 /** A row's key, for messages. */

@@ -2,7 +2,7 @@ import type { Database } from '../duckdb/database.js';
 import { identifier } from '../duckdb/quote.js';
 import { DataError } from '../errors.js';
 import { partitionPathSql } from '../hudi/keys.js';
-import { keyTextSql, rowTextSql } from './digest.js';
+import { keyTextSql, rowBytesSql } from './digest.js';
 import { type Allocation, allocate, type FileGroupState, type Move, type Placement } from './file-groups.js';
 import { type Output, sinkNames } from './output.js';
 
@@ -23,7 +23,7 @@ export async function placeRows(
   groups: readonly FileGroupState[],
 ): Promise<Allocation> {
   const { first, rowBytes } = await db.row<{ first: bigint | null; rowBytes: number | null }>(`
-    select (select min(rowid) from ${diff}) as first, avg(strlen(${rowTextSql(output)})) as rowBytes
+    select (select min(rowid) from ${diff}) as first, avg(octet_length(${rowBytesSql(output)})) as rowBytes
     from (from ${diff} where _lj_digest is not null limit 500)`);
   const capacity = Math.ceil(TARGET_FILE_BYTES / ((rowBytes ?? 0) + ROW_OVERHEAD_BYTES));
   const rows = `
