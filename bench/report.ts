@@ -1,55 +1,37 @@
-import type { Usage } from './measure.js';
+import type { Side, Verdict } from './verdict.js';
 
-/** One run of lakejoin, and of the Postgres client that reads the same data and does nothing with it. */
-export interface Pair {
-  readonly lakejoin: Usage;
-  readonly limit: Usage;
+const LEFT_ALIGNED_COLUMNS = 3;
+
+const COSTS: Readonly<Record<string, (side: Side) => number | undefined>> = {
+  seconds: (side) => side.p99Seconds ?? side.seconds,
+  'CPU s': (side) => side.cpuSeconds,
+  'peak MB': (side) => side.peakBytes / 1e6,
+  requests: (side) => side.requests,
+  'MB written': (side) => side.bytesWritten && side.bytesWritten / 1e6,
+};
+
+/** A cost is lakejoin's, and then the peer's. */
+export function formatTable(verdicts: readonly Verdict[]): string {
+  const rows = verdicts.map(({ measure, workload, value, target, met, ours, peer }) => [
+    measure,
+    workload,
+    peer?.name ?? '',
+    `${number(value)}${target.unit}`,
+    `${target.relation} ${number(target.bound)}${target.unit}`,
+    met ? 'met' : 'MISSED',
+    ...Object.values(COSTS).map((cost) => (peer ? [ours, peer] : [ours]).map((side) => number(cost(side))).join(' / ')),
+  ]);
+  return aligned([['measure', 'workload', 'against', 'result', 'target', '', ...Object.keys(COSTS)], ...rows]);
 }
 
-export interface Result {
-  readonly title: string;
-  readonly limitName: string;
-  readonly count: number;
-  readonly unit: string;
-  readonly pairs: readonly Pair[];
+function number(value: number | undefined): string {
+  const digits = (value ?? 0) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 };
+  return value?.toLocaleString('en-US', digits) ?? '-';
 }
 
-export function median(values: readonly number[]): number {
-  const sorted = values.toSorted((a, b) => a - b);
-  const middle = (sorted.length - 1) / 2;
-  return (sorted[Math.floor(middle)]! + sorted[Math.ceil(middle)]!) / 2;
-}
-
-export function grouped(value: number): string {
-  return Math.round(value).toLocaleString('en-US');
-}
-
-/** A table of medians, with each run's time beside them to show the spread. */
-export function formatResult({ title, limitName, count, unit, pairs }: Result): string {
-  const middle = (side: keyof Pair, figure: keyof Usage): number => median(pairs.map((pair) => pair[side][figure]));
-  const row = (name: string, side: keyof Pair): string[] => [
-    name,
-    middle(side, 'seconds').toFixed(2),
-    grouped(count / middle(side, 'seconds')),
-    middle(side, 'cpuSeconds').toFixed(2),
-    grouped(middle(side, 'peakBytes') / 1e6),
-    pairs.map((pair) => pair[side].seconds.toFixed(2)).join(' '),
-  ];
-  const ratio = middle('limit', 'seconds') / middle('lakejoin', 'seconds');
-  return [
-    `${title}: ${grouped(count)} ${unit}`,
-    ...aligned([
-      ['', 'seconds', `${unit}/s`, 'CPU seconds', 'peak MB', 'each run'],
-      row('lakejoin', 'lakejoin'),
-      row(limitName, 'limit'),
-    ]),
-    `  lakejoin ran at ${ratio.toFixed(2)}× the rate of ${limitName}`,
-  ].join('\n');
-}
-
-function aligned(rows: readonly string[][]): string[] {
+function aligned(rows: readonly string[][]): string {
   const width = (column: number): number => Math.max(...rows.map((row) => row[column]!.length));
   const pad = (cell: string, column: number): string =>
-    column === 0 ? cell.padEnd(width(column)) : cell.padStart(width(column));
-  return rows.map((row) => `  ${row.map(pad).join('   ')}`);
+    column < LEFT_ALIGNED_COLUMNS ? cell.padEnd(width(column)) : cell.padStart(width(column));
+  return rows.map((row) => row.map(pad).join('  ')).join('\n');
 }

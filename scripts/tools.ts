@@ -29,6 +29,13 @@ export async function postgresOfVersion(major: string): Promise<string> {
   return install(POSTGRES_PACKAGES[major] ?? `postgresql=${major}`, isRoot() ? '/var/cache/lakejoin' : CACHE);
 }
 
+const JAVA_PACKAGES = { 11: 'openjdk=11.0.30', 17: 'openjdk=17.0.18' } as const;
+
+/** The folder that holds `java` and `javac` of a major version. */
+export async function javaOfVersion(major: keyof typeof JAVA_PACKAGES): Promise<string> {
+  return install(JAVA_PACKAGES[major], CACHE);
+}
+
 async function install(spec: string, cache: string): Promise<string> {
   const link = join(cache, spec.replace('=', '-'));
   const bin = join(link, 'bin');

@@ -1,35 +1,37 @@
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { checkTable } from '../../bench/check.js';
-import { measure } from '../../bench/measure.js';
-import { formatResult } from '../../bench/report.js';
+import { Lakejoin } from '../../bench/lakejoin.js';
 import { Rig } from '../../bench/rig.js';
-import { ShopWorkload } from '../../bench/shop-workload.js';
 import { execute } from '../../src/demo/programs.js';
 
-test('the benchmark runs both races and checks their tables', async () => {
-  const { stdout } = await execute('npx', ['tsx', 'bench/main.ts', '--quick', '--orders=1k']);
+test('the benchmark judges a catch-up, checks its table, and saves what MinIO counted', async () => {
+  const folder = await mkdtemp(join(tmpdir(), 'lakejoin-bench-test-'));
+  onTestFinished(() => rm(folder, { recursive: true }));
+  const file = join(folder, 'bench.json');
+  const options = ['--quick', '--orders=200', '--rows=catch-up', '--peers=postgres', `--json=${file}`];
 
-  expect(stdout).toMatch(/First load: 1,000 rows[^]*× the rate of psql/);
-  expect(stdout).toMatch(/Catch-up: 2,000 changes[^]*× the rate of pg_recvlogical/);
+  const { stdout } = await execute(process.execPath, ['--import=tsx', 'bench/main.ts', ...options]);
+
+  expect(stdout).toMatch(/Catch-up: rate +shop 200 +pg_recvlogical +[\d.]+× +≥ 1× +(met|MISSED)/);
   expect(stdout).toContain('the table equalled');
+  const { load, 'catch-up': catchUp } = JSON.parse(await readFile(file, 'utf8')).trials[0].runs[0];
+  for (const sample of [load, catchUp]) {
+    for (const figure of ['cpuSeconds', 'peakBytes', 'requests', 'bytesWritten']) {
+      expect(sample[figure], figure).toBeGreaterThan(0);
+    }
+  }
 });
 
 test('a table with one stale value fails the check', async () => {
-  const rig = await Rig.start((cleanUp) => onTestFinished(async () => void (await cleanUp())));
-  await new ShopWorkload(100, 1).load(rig.client);
-  await measure(rig.lakejoin('stale', 'run', '--once'));
+  const scenario = { workload: 'shop', orders: 20, transactions: 0, seed: 1, memoryMb: 1000 } as const;
+  await Rig.use(scenario, new AbortController().signal, async (rig) => {
+    const lakejoin = new Lakejoin(rig);
+    await lakejoin.load();
 
-  await rig.client.query('update orders set order_value = order_value + 1e-9 where order_id = 7');
+    await rig.client.query('update orders set order_value = order_value + 1e-9 where order_id = 7');
 
-  await expect(checkTable(rig, 'stale')).rejects.toThrow('1 rows missing, 1 extra');
-});
-
-test('the report gives medians and their ratio', () => {
-  const usage = (seconds: number) => ({ seconds, cpuSeconds: seconds / 2, peakBytes: seconds * 1e8 });
-  const pairs = [9, 2, 4].map((seconds) => ({ lakejoin: usage(seconds), limit: usage(1) }));
-
-  const report = formatResult({ title: 'Load', limitName: 'psql', count: 8000, unit: 'rows', pairs });
-
-  expect(report).toMatch(/lakejoin +4\.00 +2,000 +2\.00 +400 +9\.00 2\.00 4\.00/);
-  expect(report).toContain('0.25× the rate of psql');
+    await expect(lakejoin.check()).rejects.toThrow('1 rows missing, 1 extra');
+  });
 });
