@@ -43,8 +43,8 @@ export class Queries {
     const parsed: QueryNode[] = [];
     for (const table of config.tables) parsed.push(await inQueryOf(table, () => parseQuery(db, table.query)));
     const mentions = parsed.flatMap((query, index) => {
-      const { name: output, query: text } = config.tables[index]!;
-      return tableRefsOf(query).map((ref) => ({ output, ref, name: nameOf(ref, text), uses: columnUsage(query, ref) }));
+      const { name: output } = config.tables[index]!;
+      return tableRefsOf(query).map((ref) => ({ output, ref, name: nameOf(ref), uses: columnUsage(query, ref) }));
     });
     return new Queries(config, parsed, mentions);
   }
@@ -80,10 +80,10 @@ export class Queries {
     for (const [table, columns] of usage) {
       tables.set(table, await sourceTableOf(sql, table, columns, (column) => overrideOf(table, column), scales));
     }
-    const byRef = new Map(this.mentions.map(({ output, ref }, at) => [refKey(output, ref), tables.get(resolved[at])!]));
+    const byName = new Map(this.mentions.map(({ name }, at) => [name.join(), tables.get(resolved[at])!]));
     const outputs: Output[] = [];
     for (const [index, table] of this.config.tables.entries()) {
-      const tableOf = (ref: TableRef): SourceTable => byRef.get(refKey(table.name, ref))!;
+      const tableOf = (ref: TableRef): SourceTable => byName.get(nameOf(ref).join())!;
       const query = this.parsed[index]!;
       const key = table.key.length > 0 ? table.key : tableOf(query.from_table!).key;
       const plan = async (): Promise<Output> => outputOf({ ...table, key }, await planQuery(db, query, key, tableOf));
@@ -104,15 +104,12 @@ export class Queries {
   }
 }
 
-/** DuckDB's tree does not say whether a name was quoted. If it was not, Postgres would fold it to lower case. */
-function nameOf({ schema_name: schema, table_name: table }: TableRef, text: string): TableName {
+/** A name without quotes is folded as Postgres folds it, and failing that is taken as it was written. */
+function nameOf({ schema_name: schema, table_name: table, spelling = '' }: TableRef): TableName {
   const parts = schema ? [schema, table!] : [table!];
-  const fold = (part: string): string => (text.includes(identifier(part)) ? part : foldCase(part));
+  const written = spelling.match(/"(?:[^"]|"")*"|[^\s."]+/g) ?? [];
+  const fold = (part: string, at: number): string => (written[at]?.startsWith('"') ? part : foldCase(part));
   return [parts.map(fold).map(identifier).join('.'), parts.map(identifier).join('.')];
-}
-
-function refKey(output: string, { schema_name: schema, table_name: table }: TableRef): string {
-  return JSON.stringify([output, schema, table]);
 }
 
 function layoutOf(tables: readonly SourceTable[], outputs: readonly Output[]): string {

@@ -27,6 +27,9 @@ const NATIVE_TYPES: Readonly<Record<string, string>> = {
   uuid: 'UUID',
 };
 
+/** They arrive as text, and values that Postgres holds equal may differ in it, as 1.0 and 1.00 do. So may composites. */
+const OPAQUE_TYPES = new Set(['jsonb', 'numrange', 'nummultirange', 'box', 'circle', 'line', 'lseg', 'path']);
+
 const TEXT: Mapping = { type: 'VARCHAR', parse: (text) => text, isEscaped: true };
 const LATE_TIMES = 'times after the year 294246';
 
@@ -56,7 +59,9 @@ export function decodingOf(
   const native = isBuiltIn && dimensions === 0 && !override && NATIVE_TYPES[name];
   if (native) return { type: native, spooledType: native };
   const scalar = !isBuiltIn ? TEXT : name === 'numeric' ? numericMapping(modifier, scale) : (MAPPINGS[name] ?? TEXT);
-  const { type, parse, limits, isEscaped } = override ? overridden(override) : nested(scalar, dimensions);
+  const { type, parse, limits, isEscaped } = override
+    ? overridden(override, scalar, dimensions > 0)
+    : nested(scalar, dimensions);
   return { type, spooledType: 'VARCHAR', convert: (raw) => parse(isEscaped ? unescapeSql(raw) : raw), limits };
 }
 
@@ -66,10 +71,14 @@ export function lacksScale({ name, isBuiltIn, modifier }: CatalogType): boolean 
 }
 
 export function equalityOf({ type, isDeterministic }: CatalogColumn): Equality | undefined {
-  if (type.dimensions > 0) return undefined;
+  const { name, modifier, dimensions, labels, isEnum } = type;
   if (!isDeterministic) return 'nondeterministic';
-  if (type.name === 'bpchar') return `char(${type.modifier < 0 ? '' : type.modifier - VARIABLE_HEADER_BYTES})`;
-  return type.name === 'citext' || type.name === 'varchar' ? type.name : undefined;
+  const isComposite = !isEnum && Object.keys(labels).length > 0;
+  if (OPAQUE_TYPES.has(name) || isComposite) return 'opaque';
+  if (dimensions > 0) return name === 'bpchar' || name === 'citext' ? 'opaque' : undefined;
+  if (name === 'bpchar') return `char(${modifier < 0 ? '' : modifier - VARIABLE_HEADER_BYTES})`;
+  if (name === 'float4') return 'real';
+  return name === 'citext' || name === 'varchar' ? name : undefined;
 }
 
 function plainCast(type: string): Mapping {
@@ -84,30 +93,44 @@ function numericMapping(modifier: number, measuredScale: number): Mapping {
   const scale = ((packed & 0x7ff) ^ 1024) - 1024;
   const whole = Math.max(precision - scale, 0);
   const fraction = Math.max(scale, 0);
-  if (whole + fraction <= MAX_DIGITS) return decimal(whole + fraction, fraction, false);
+  if (whole + fraction <= MAX_DIGITS) return decimal(whole + fraction, fraction, () => '0');
   return decimal(MAX_DIGITS, Math.min(fraction, Math.max(MAX_DIGITS - whole, MAX_DIGITS / 2)));
 }
 
-function decimal(precision: number, scale: number, mayRound = true): Mapping {
+/** `places` counts a value's digits after the point, because the cast would round them. */
+function decimal(precision: number, scale: number, places = fractionDigitsSql): Mapping {
   const type = `DECIMAL(${precision},${scale})`;
-  const cast = (text: string): string => `try_cast(${text} as ${type})`;
-  const fits = (text: string): string => `strlen(rtrim(split_part(${text}, '.', 2), '0')) <= ${scale}`;
   return {
     type,
-    parse: mayRound ? (text) => `case when ${fits(text)} then ${cast(text)} end` : cast,
+    parse: (text) => `case when ${places(text)} <= ${scale} then try_cast(${text} as ${type}) end`,
     limits: `NaN, infinity, or more than ${precision - scale} digits before the point or ${scale} after it`,
   };
 }
 
-function overridden(type: string): Mapping {
+function fractionDigitsSql(text: string): string {
+  return `strlen(rtrim(split_part(${text}, '.', 2), '0'))`;
+}
+
+/** Of a number that may have an exponent, as a float's text does. */
+function placesSql(text: string): string {
+  const part = (index: number): string => `split_part(lower(${text}), 'e', ${index})`;
+  return `${fractionDigitsSql(part(1))} - coalesce(try_cast(${part(2)} as integer), 0)`;
+}
+
+function overridden(type: string, usual: Mapping, isArray: boolean): Mapping {
+  if (isArray && type.endsWith('[]')) {
+    const [element, ...brackets] = type.split('[');
+    return nested(overridden(element!, usual, false), brackets.length);
+  }
   if (type === 'VARCHAR') return TEXT;
+  if (type === usual.type && !isArray) return usual;
   const digits = /^DECIMAL\((\d+),(\d+)\)$/.exec(type);
-  if (digits) return decimal(Number(digits[1]), Number(digits[2]));
+  if (digits) return decimal(Number(digits[1]), Number(digits[2]), placesSql);
   const parse = (text: string): string => `try_cast(${text} as ${type})`;
   if (type.endsWith('INT') || type.endsWith('INTEGER')) {
     return {
       type,
-      parse: (text) => parse(decimal(MAX_DIGITS, 0).parse(text)),
+      parse: (text) => parse(decimal(MAX_DIGITS, 0, placesSql).parse(text)),
       limits: 'fractions, or numbers past its range',
     };
   }

@@ -1,7 +1,7 @@
 import { isKeptBy } from './grouping.js';
 import type { Input } from './inputs.js';
 import type { Block, Link } from './lineage.js';
-import { columnRef, columnTerm, type Term } from './scope.js';
+import { columnRef, coversKey, keyOf, type Term } from './scope.js';
 import type { Expression, QueryNode } from './syntax.js';
 
 /**
@@ -40,14 +40,14 @@ export function chooseAnchor(
 
   const anchors = [...new Set(usable.map(({ input }) => input))].map((input): Anchor => {
     const own = usable.filter((term) => term.input === input);
-    const isRow = coversKey(own);
+    const isRow = coversKey(input, own);
     const terms = isRow ? keyOf(input) : own.some(isInKey) ? own.filter(isInKey) : own;
     const expressions = terms.map(({ id }) => spellings.get(id)!.expression);
     return { route: routeTo(input, terms, links), expressions, isRow, isInKey: terms.every(isInKey) };
   });
   const merits = ({ route, isRow, isInKey }: Anchor): number[] => {
     const routes = flatten(route);
-    const toOne = routes.slice(1).filter(({ terms }) => coversKey(terms));
+    const toOne = routes.slice(1).filter(({ input, terms }) => coversKey(input, terms));
     return [routes.length, Number(isRow), Number(isInKey), toOne.length, route.terms.length];
   };
   const compare = (a: number[], b: number[]): number => a.map((merit, at) => b[at]! - merit).find(Boolean) ?? 0;
@@ -98,12 +98,4 @@ function routeTo(input: Input, terms: readonly Term[], links: readonly Link[]): 
     }
   }
   return root;
-}
-
-function keyOf(input: Input): Term[] {
-  return input.table.key.map((column) => columnTerm(input, column));
-}
-
-function coversKey(terms: readonly Term[]): boolean {
-  return keyOf(terms[0]!.input).every(({ id }) => terms.some((term) => term.id === id));
 }

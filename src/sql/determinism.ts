@@ -3,11 +3,20 @@ import { type Functions, UNSTABLE_NAMES } from './functions.js';
 import type { InputTable } from './inputs.js';
 import { type Expression, expressionsOf, nodesOf, type QueryNode, type TableRef } from './syntax.js';
 
-const ORDERED_AGGREGATES = new Set([
+export const ORDERED_AGGREGATES = new Set([
   ...['any_value', 'arbitrary', 'first', 'last', 'mode', 'list', 'array_agg', 'string_agg', 'group_concat', 'listagg'],
-  ...['json_group_array', 'json_group_object', 'variant_group_array', 'variant_group_object'],
 ]);
-const ORDERED_WINDOWS = new Set(['row_number', 'ntile', 'lag', 'lead', 'first_value', 'last_value', 'nth_value']);
+/** They depend on the order of rows, and are macros, which take no ORDER BY. */
+const UNORDERABLE = /^(json|variant)_group_/;
+export const ORDERED_WINDOWS = new Set([
+  'row_number',
+  'ntile',
+  'lag',
+  'lead',
+  'first_value',
+  'last_value',
+  'nth_value',
+]);
 const SAMPLING_AGGREGATES = new Set(['approx_quantile', 'approx_top_k', 'reservoir_quantile']);
 const TABLE_FUNCTIONS = new Set(['unnest', 'range', 'generate_series', 'json_each', 'json_tree']);
 
@@ -33,9 +42,14 @@ function checkCall(call: Expression, { unstable: unstableNames }: Functions): vo
   if (!name) return;
   const isAgeFromToday = name === 'age' && call.arguments?.length === 1;
   if (unstableNames.has(name) || SAMPLING_AGGREGATES.has(name) || isAgeFromToday) throw unstable(`${name}()`);
-  const needsOrder = ORDERED_AGGREGATES.has(name) || (call.class === 'WINDOW' && ORDERED_WINDOWS.has(name));
+  if (UNORDERABLE.test(name)) {
+    throw refusal(`uses ${name}(), which takes no order`, 'Use to_json(list(… order by …)) instead.');
+  }
+  const countsRows = `${String(call.start)} ${String(call.end)}`.includes('ROWS');
+  const needsOrder =
+    ORDERED_AGGREGATES.has(name) || countsRows || (call.class === 'WINDOW' && ORDERED_WINDOWS.has(name));
   if (needsOrder && ![call.order_bys?.orders, call.orders, call.arg_orders].some((orders) => orders?.length)) {
-    throw refusal(`uses ${name}() without an order`, 'Give it an ORDER BY that leaves no ties.');
+    throw refusal(`uses ${name}() without an order`, 'Give it an ORDER BY.');
   }
 }
 
@@ -47,7 +61,7 @@ function checkTableFunction(ref: TableRef): void {
 
 function checkModifiers(node: QueryNode, query: QueryNode): void {
   if (node.modifiers.some(({ type }) => type === 'ORDER_MODIFIER')) return;
-  const remedy = 'Add an ORDER BY that leaves no ties.';
+  const remedy = 'Add an ORDER BY.';
   if (node.modifiers.some(({ distinct_on_targets: targets }) => targets?.length)) {
     throw refusal('has DISTINCT ON without an order', remedy);
   }

@@ -1,4 +1,5 @@
-import { columnTerm, type Field, type Resolver, sameName, type Scope, type Term } from './scope.js';
+import { refuseCaselessGroup } from './equality.js';
+import { columnTerm, coversKey, type Field, type Resolver, sameName, type Scope, type Term } from './scope.js';
 import { type Expression, ownExpressionsOf, type QueryNode } from './syntax.js';
 
 /** A term, and how the SELECT at hand can spell it. */
@@ -57,4 +58,16 @@ export function isKeptBy(groupings: readonly Grouping[], term: Term): boolean {
     const has = ({ id }: Term): boolean => by.some((grouped) => grouped.term.id === id);
     return has(term) || term.columns.every((column) => has(columnTerm(term.input, column)));
   });
+}
+
+/** A grouping that has a table's key keeps its rows apart however text compares. */
+export function refuseCaselessGroups(groupings: readonly Grouping[]): void {
+  for (const { clause, by } of groupings) {
+    const terms = by.map(({ term }) => term);
+    if (terms.some(({ input }) => coversKey(input, terms))) continue;
+    for (const { input, expression } of terms) {
+      const column = input.table.columns.find(({ name }) => name === expression.column_names?.[0]);
+      if (column) refuseCaselessGroup(clause, column);
+    }
+  }
 }

@@ -1,4 +1,5 @@
 import { aliasOf } from './inputs.js';
+import { foldCase } from './names.js';
 import { nodesOf, type QueryNode, type TableRef } from './syntax.js';
 
 type Definitions = ReadonlyMap<string, { readonly node: QueryNode; readonly aliases: readonly string[] }>;
@@ -19,7 +20,7 @@ export function inlineDefinitions(query: QueryNode): QueryNode | undefined {
     if (Array.isArray(tree)) return tree.map((child) => copy(child, outer));
     const { cte_map: withClause, ...node } = tree as Partial<QueryNode>;
     const ref = tree as TableRef;
-    const definition = ref.type === 'BASE_TABLE' && !ref.schema_name && outer.get(ref.table_name!.toLowerCase());
+    const definition = ref.type === 'BASE_TABLE' && !ref.schema_name && outer.get(foldCase(ref.table_name!));
     if (definition) {
       const renamed = ref.column_name_alias ?? [];
       return {
@@ -33,7 +34,7 @@ export function inlineDefinitions(query: QueryNode): QueryNode | undefined {
     let scope = outer;
     for (const { key, value } of withClause?.map ?? []) {
       const defined = { node: copy(value.query_node, scope) as QueryNode, aliases: value.aliases ?? [] };
-      scope = new Map(scope).set(key.toLowerCase(), defined);
+      scope = new Map(scope).set(foldCase(key), defined);
     }
     const entries = Object.entries(node).map(([name, child]) => [name, copy(child, scope)]);
     return { ...Object.fromEntries(entries), ...(withClause && { cte_map: { map: [] } }) };

@@ -1,15 +1,18 @@
-import { alignOperands, refuseUnlessPlain } from './equality.js';
-import { groupingsOf, isKeptBy, type Grouping } from './grouping.js';
+import { alignOperands, commonEquality, refuseUnlessPlain, unpadOperands } from './equality.js';
+import { groupingsOf, isKeptBy, type Grouping, refuseCaselessGroups } from './grouping.js';
 import { aliasOf, type Input } from './inputs.js';
+import { foldCase } from './names.js';
 import { columnTerm, type Field, type Fields, type Resolver, sameName, type Scope, type Term } from './scope.js';
 import {
   conjunctsOf,
   type Expression,
+  operandsOf,
   ownExpressionsOf,
   type QueryNode,
   type TableRef,
   tableRefsOf,
 } from './syntax.js';
+import { breakResultTies, breakTies } from './ties.js';
 
 /** A row of `from.input` has a bearing only on results that come from a row of `to.input` on which the terms agree. */
 export interface Link {
@@ -27,11 +30,14 @@ const UNKNOWN: Fields = { fields: [], isComplete: false };
 
 /**
  * Traces each column of a query to the input that it comes from, and finds the equalities that tie inputs together.
- * A missed link costs only speed. On the way, it makes comparisons of text agree with Postgres.
+ * A missed link costs only speed. On the way, it makes comparisons agree with Postgres, and orders total.
  */
 export class Lineage {
   readonly links: Link[] = [];
   readonly blocks = new Map<QueryNode, Block>();
+
+  /** What the names of a WITH that was not inlined stand for. */
+  readonly #definitions = new Map<string, Fields>();
 
   constructor(
     readonly inputs: ReadonlyMap<TableRef, Input>,
@@ -39,27 +45,42 @@ export class Lineage {
   ) {}
 
   query(node: QueryNode, outer?: Scope): Fields {
-    for (const { value } of node.cte_map.map) this.query(value.query_node, outer);
+    for (const { key, value } of node.cte_map.map)
+      this.#define(key, value.aliases, this.query(value.query_node, outer));
     if (node.type === 'SELECT_NODE') return this.#select(node, outer);
-    const [first] = (node.children ?? [node.left!, node.right!]).map((child) => this.query(child, outer));
-    const fields = first!.fields.map(({ name, equality }) => ({ name, equality }));
-    return { fields, isComplete: first!.isComplete && node.setop_type !== 'UNION_BY_NAME' };
+    const parts = (node.children ?? [node.left!, node.right!]).map((child, at) => {
+      const part = this.query(child, outer);
+      if (at === 0 && node.cte_name) this.#define(node.cte_name, node.aliases, part);
+      return part;
+    });
+    const fields = parts[0]!.fields.map(({ name }, at) => ({
+      name,
+      equality: commonEquality(parts.map((part) => part.fields[at]?.equality)),
+    }));
+    breakResultTies(node, fields.length);
+    return { fields, isComplete: parts[0]!.isComplete && node.setop_type !== 'UNION_BY_NAME' };
+  }
+
+  #define(name: string, aliases: readonly string[] | undefined, { fields, isComplete }: Fields): void {
+    const renamed = fields.map(({ name, equality }, at) => ({ name: aliases?.[at] ?? name, equality }));
+    this.#definitions.set(foldCase(name), { fields: renamed, isComplete });
   }
 
   #select(node: QueryNode, outer: Scope | undefined): Fields {
     const scope = { ...this.#from(node.from_table!, outer), outer, aliases: node.select_list };
     const own = this.#inputsOf(node.from_table);
-    const subqueries = this.#visit({ ...node, from_table: undefined, cte_map: undefined }, scope);
+    this.#visit({ ...node, from_table: undefined, cte_map: undefined }, scope);
     this.#linkCondition(node.where_clause, scope, own);
     for (const conjunct of conjunctsOf(node.where_clause)) {
       if (conjunct.subquery_type !== 'ANY' || conjunct.comparison_type !== 'COMPARE_EQUAL') continue;
-      this.#link(subqueries.get(conjunct)?.fields[0]?.term, this.resolver.term(conjunct.child!, scope));
+      this.#link(this.resolver.subqueries.get(conjunct)?.fields[0]?.term, this.resolver.term(conjunct.child!, scope));
     }
 
     const items = node.select_list!.map((item) => this.#expand(item, scope));
     const known = items.findIndex(({ isComplete }) => !isComplete);
     const outputs = items.slice(0, known < 0 ? undefined : known).flatMap(({ fields }) => fields);
     const groupings = groupingsOf(node, scope, outputs, this.resolver);
+    refuseCaselessGroups(groupings);
     const fields = outputs.map(({ name, term, equality }) => {
       const isKept = term && own.has(term.input) && isKeptBy(groupings, term);
       return { name, equality, term: isKept ? term : undefined };
@@ -67,6 +88,7 @@ export class Lineage {
     // DuckDB renames the second of two columns with one name.
     const hasRepeats = fields.some(({ name }, at) => name && fields.findIndex((it) => sameName(it.name, name)) < at);
     const block = { fields, isComplete: known < 0 && !hasRepeats, scope, groupings };
+    breakTies(node, block, this.resolver);
     this.blocks.set(node, block);
     return block;
   }
@@ -78,14 +100,16 @@ export class Lineage {
       );
       return expands ? UNKNOWN : { fields: [this.resolver.describe(item, scope)], isComplete: true };
     }
-    const isFancy = [item.rename_list, item.qualified_exclude_list].some((list) => (list as unknown[])?.length);
+    const isFancy =
+      (item.qualified_exclude_list as unknown[])?.length || item.rename_list?.some(({ key }) => key.table);
     if (!scope.isComplete || item.columns || item.expr || isFancy) return UNKNOWN;
     const fields = scope.fields
       .filter(({ table, isMerged }) => (item.relation_name ? sameName(table, item.relation_name) : !isMerged))
       .filter(({ name }) => !item.exclude_list?.some((excluded) => sameName(excluded, name)))
       .map((field) => {
         const replaced = item.replace_list?.find(({ key }) => sameName(key, field.name));
-        return replaced ? { ...this.resolver.describe(replaced.value, scope), name: field.name } : field;
+        const name = item.rename_list?.find(({ key }) => sameName(key.column, field.name))?.value ?? field.name;
+        return { ...(replaced ? this.resolver.describe(replaced.value, scope) : field), name };
       });
     return fields.length > 0 ? { fields, isComplete: true } : UNKNOWN;
   }
@@ -102,8 +126,13 @@ export class Lineage {
     if (ref.type === 'EMPTY') return { fields: [], isComplete: true };
     if (ref.type === 'SUBQUERY') return this.query(ref.subquery!.node, outer);
     const input = this.inputs.get(ref);
-    if (!input) return UNKNOWN;
-    const fields = input.table.columns.map(({ name, equality }) => ({ name, equality, term: columnTerm(input, name) }));
+    if (!input) return this.#definitions.get(foldCase(ref.table_name ?? '')) ?? UNKNOWN;
+    const fields = input.table.columns.map(({ name, equality }) => ({
+      name,
+      equality,
+      term: columnTerm(input, name),
+      followsKey: !input.table.key.includes(name),
+    }));
     return { fields, isComplete: true };
   }
 
@@ -148,18 +177,32 @@ export class Lineage {
   }
 
   /** Analyses the subqueries in some expressions, and aligns their comparisons. */
-  #visit(tree: unknown, scope: Scope): Map<Expression, Fields> {
-    const subqueries = new Map<Expression, Fields>();
-    const align = (...sides: Expression[]): Expression[] =>
-      alignOperands(sides.map((expression) => ({ expression, field: this.resolver.field(expression, scope) })));
-    for (const it of ownExpressionsOf(tree)) {
-      if (it.class === 'COMPARISON') [it.left, it.right] = align(it.left!, it.right!);
-      if (it.type === 'COMPARE_IN' || it.type === 'COMPARE_NOT_IN') it.children = align(...it.children!);
-      if (!it.subquery) continue;
-      subqueries.set(it, this.query(it.subquery.node, scope));
-      if (it.child) refuseUnlessPlain(this.resolver.field(it.child, scope), subqueries.get(it)!.fields[0]);
+  #visit(tree: unknown, scope: Scope): void {
+    const { resolver } = this;
+    const align = (...sides: unknown[]): Expression[] =>
+      alignOperands(
+        (sides as Expression[]).map((expression) => ({ expression, ...resolver.describe(expression, scope) })),
+      );
+    const isRow = (side: Expression | undefined): boolean => side?.function_name === 'row';
+    const partsOf = (side: Expression): readonly Field[] =>
+      (isRow(side) ? operandsOf(side) : [side]).map((part) => resolver.describe(part, scope));
+    const refuseSpecial = (left: readonly Field[], right: readonly Field[]): void =>
+      left.forEach((part, at) => refuseUnlessPlain(part, right[at]));
+
+    // Operands come before their operators.
+    for (const it of ownExpressionsOf(tree).reverse()) {
+      if (it.subquery) resolver.subqueries.set(it, this.query(it.subquery.node, scope));
+      if (it.subquery && it.child) refuseSpecial(partsOf(it.child), resolver.subqueries.get(it)!.fields);
+      if (isRow(it.left)) refuseSpecial(partsOf(it.left!), partsOf(it.right!));
+      if (it.class === 'COMPARISON') [it.left, it.right] = align(it.left, it.right);
+      if (it.class === 'BETWEEN') [it.input, it.lower, it.upper] = align(it.input, it.lower, it.upper);
+      if (it.type === 'COMPARE_IN' || it.type === 'COMPARE_NOT_IN') {
+        const [first, ...others] = it.children!;
+        if (isRow(first)) for (const other of others) refuseSpecial(partsOf(first!), partsOf(other));
+        it.children = align(...it.children!);
+      }
+      unpadOperands(it, (operand) => resolver.equality(operand, scope));
     }
-    return subqueries;
   }
 
   #linkCondition(condition: Expression | null | undefined, scope: Scope, filtered: ReadonlySet<Input>): void {

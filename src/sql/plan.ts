@@ -9,7 +9,7 @@ import { aliasOf, type Input, type InputTable, renameInputs, starsOver } from '.
 import { type Block, Lineage } from './lineage.js';
 import { Resolver, sameName, type Term } from './scope.js';
 import {
-  type Expression,
+  constant,
   expressionsOf,
   formatExpression,
   formatQuery,
@@ -71,7 +71,9 @@ export async function planQuery(
   if (query.modifiers.every(({ type }) => type === 'ORDER_MODIFIER')) query.modifiers = [];
 
   const all = [...inputs.values()];
-  const sql = await formatQuery(db, query);
+  const text = await formatQuery(db, query);
+  // A WITH of its own cannot follow that of the inputs.
+  const sql = inlined ? text : `from (${text})`;
   const columns = await db.describe(`${withInputs(all, emptySql)} ${sql}`).catch((cause: unknown) => {
     throw bindingRefusal(cause);
   });
@@ -109,9 +111,11 @@ export function emptySql({ table }: Input): string {
 }
 
 function inputOf(query: QueryNode, ref: TableRef, table: InputTable, index: number): Input {
-  const excluded = [...new Set(starsOver(query, ref).flat())].filter((name) =>
-    table.columns.every((column) => !sameName(column.name, name)),
-  );
+  // A name that the table lacks must fail to bind: a misspelt exclusion would let the column into the lake.
+  const excluded = [...new Set(starsOver(query, ref).flat())].filter((name) => {
+    const has = (columns: readonly { name: string }[]): boolean => columns.some((it) => sameName(it.name, name));
+    return has(table.catalog.columns) && !has(table.columns);
+  });
   return { table, alias: aliasOf(ref), relation: `_lj_input_${index}`, excluded };
 }
 
@@ -130,12 +134,6 @@ async function anchorBranches(
   keyPositions: readonly number[],
 ): Promise<Branch[]> {
   const branches: Branch[] = [];
-  const constant = (kind: string, text: string, alias: string): Expression => ({
-    class: 'CONSTANT',
-    type: 'VALUE_CONSTANT',
-    alias,
-    literal: { kind, text },
-  });
   for (const [index, select] of selects.entries()) {
     const block = lineage.blocks.get(select)!;
     const inputs = tableRefsOf(select).map((ref) => lineage.inputs.get(ref)!);

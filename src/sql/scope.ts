@@ -1,5 +1,7 @@
+import { alternativesOf, commonEquality } from './equality.js';
 import type { Functions } from './functions.js';
 import type { Equality, Input } from './inputs.js';
+import { foldCase } from './names.js';
 import { type Expression, expressionsOf } from './syntax.js';
 
 /** A value that depends on one row of one input, and on nothing else. */
@@ -22,6 +24,8 @@ export interface Field {
   readonly equality?: Equality | undefined;
   /** USING has merged it with another, so it needs its table's name. */
   readonly isMerged?: boolean;
+  /** It is a table's column outside its key. */
+  readonly followsKey?: boolean;
 }
 
 export interface Fields {
@@ -44,7 +48,7 @@ const ROW_WISE_CLASSES = new Set([
 const STRICT_FUNCTIONS = new Set(['lower', 'upper', 'trim', 'ltrim', 'rtrim', 'date_trunc', '+', '-', '*']);
 
 export function sameName(a: string | undefined, b: string | undefined): boolean {
-  return a?.toLowerCase() === b?.toLowerCase();
+  return (a && foldCase(a)) === (b && foldCase(b));
 }
 
 export function columnRef(...path: string[]): Expression {
@@ -55,6 +59,14 @@ export function columnTerm(input: Input, column: string): Term {
   return termFrom(input, columnRef(column), false);
 }
 
+export function keyOf(input: Input): Term[] {
+  return input.table.key.map((column) => columnTerm(input, column));
+}
+
+export function coversKey(input: Input, terms: readonly Term[]): boolean {
+  return keyOf(input).every(({ id }) => terms.some((term) => term.id === id));
+}
+
 function termFrom(input: Input, expression: Expression, nullable: boolean): Term {
   const columns = expressionsOf(expression).flatMap(({ column_names: names }) => names ?? []);
   return { input, expression, id: `${input.relation} ${JSON.stringify(expression)}`, columns, nullable };
@@ -62,6 +74,9 @@ function termFrom(input: Input, expression: Expression, nullable: boolean): Term
 
 /** Resolves names as DuckDB does, and gives undefined wherever that is in doubt. */
 export class Resolver {
+  /** The results of the subqueries in expressions, once they are analysed. */
+  readonly subqueries = new Map<Expression, Fields>();
+
   constructor(readonly functions: Functions) {}
 
   field({ column_names: path }: Expression, scope: Scope | undefined): Field | undefined {
@@ -80,7 +95,14 @@ export class Resolver {
   /** An expression as a column of a result. */
   describe(expression: Expression, scope: Scope): Field {
     const name = expression.alias || (expression.column_names?.at(-1) ?? '');
-    return { name, term: this.term(expression, scope), equality: this.field(expression, scope)?.equality };
+    return { name, term: this.term(expression, scope), equality: this.equality(expression, scope) };
+  }
+
+  equality(expression: Expression, scope: Scope): Equality | undefined {
+    if (expression.subquery_type === 'SCALAR') return this.subqueries.get(expression)?.fields[0]?.equality;
+    const alternatives = alternativesOf(expression).filter((it) => it.class !== 'CONSTANT');
+    if (alternatives.length === 0) return this.field(expression, scope)?.equality;
+    return commonEquality(alternatives.map((it) => this.equality(it, scope)));
   }
 
   term(expression: Expression, scope: Scope): Term | undefined {

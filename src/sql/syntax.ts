@@ -1,6 +1,7 @@
 import type { Database } from '../duckdb/database.js';
 import { literal } from '../duckdb/quote.js';
 import { LakejoinError } from '../errors.js';
+import { foldCase } from './names.js';
 
 /** The parts of DuckDB's syntax tree that we read. Everything else passes through untouched. */
 export interface Expression {
@@ -18,6 +19,9 @@ export interface Expression {
   relation_name?: string;
   exclude_list?: string[];
   replace_list?: { key: string; value: Expression }[];
+  rename_list?: { key: { column: string; table?: string }; value: string }[];
+  case_checks?: { then_expr: Expression }[];
+  else_expr?: Expression;
   subquery?: { node: QueryNode };
   child?: Expression;
   children?: Expression[];
@@ -31,6 +35,8 @@ export interface TableRef {
   alias: string;
   schema_name?: string;
   table_name?: string;
+  /** A table's reference as it was written. The rest of the tree does not say whether a name had quotes. */
+  spelling?: string;
   column_name_alias?: string[];
   subquery?: { node: QueryNode };
   left?: TableRef;
@@ -44,8 +50,11 @@ export interface TableRef {
 
 export interface QueryNode {
   type: string;
-  modifiers: { type: string; distinct_on_targets?: Expression[]; [other: string]: unknown }[];
+  modifiers: { type: string; distinct_on_targets?: Expression[]; orders?: unknown[]; [other: string]: unknown }[];
   cte_map: { map: { key: string; value: { query_node: QueryNode; aliases?: string[] } }[] };
+  /** Of a recursive definition. */
+  cte_name?: string;
+  aliases?: string[];
   select_list?: Expression[];
   from_table?: TableRef;
   where_clause?: Expression | null;
@@ -62,8 +71,15 @@ export type SyntaxNode = Record<string, unknown>;
 /** Parses exactly one SELECT. */
 export async function parseQuery(db: Database, sql: string): Promise<QueryNode> {
   const { json } = await db.row<{ json: string }>(`select json_serialize_sql(${literal(sql)})::varchar as json`);
-  // Locations are of no use to us, and the unknown one is too large for a JavaScript number.
-  const parsed = JSON.parse(json, (key, value: unknown) => (key.startsWith('query_location') ? undefined : value)) as {
+  const bytes = Buffer.from(sql);
+  function dropLocation(this: SyntaxNode, key: string, value: unknown): unknown {
+    if (key === 'query_location' && this.type === 'BASE_TABLE') {
+      this.spelling = bytes.subarray(Number(value), Number(value) + Number(this.query_location_length)).toString();
+    }
+    // The unknown location is too large for a JavaScript number.
+    return key.startsWith('query_location') ? undefined : value;
+  }
+  const parsed = JSON.parse(json, dropLocation) as {
     error_message?: string;
     statements?: { node: QueryNode }[];
   };
@@ -115,14 +131,14 @@ export function tableRefsOf(tree: unknown, defined: ReadonlySet<string> = new Se
   const { cte_map: withClause, ...node } = tree as Partial<QueryNode>;
   if (node.type === 'BASE_TABLE') {
     const ref = tree as TableRef;
-    return !ref.schema_name && defined.has(ref.table_name!.toLowerCase()) ? [] : [ref];
+    return !ref.schema_name && defined.has(foldCase(ref.table_name!)) ? [] : [ref];
   }
   const scope = new Set(defined);
-  if (typeof node.cte_name === 'string') scope.add(node.cte_name.toLowerCase());
+  if (typeof node.cte_name === 'string') scope.add(foldCase(node.cte_name));
   const refs: TableRef[] = [];
   for (const { key, value } of withClause?.map ?? []) {
     refs.push(...tableRefsOf(value, scope));
-    scope.add(key.toLowerCase());
+    scope.add(foldCase(key));
   }
   return [...refs, ...Object.values(node).flatMap((child) => tableRefsOf(child, scope))];
 }
@@ -131,4 +147,13 @@ export function tableRefsOf(tree: unknown, defined: ReadonlySet<string> = new Se
 export function conjunctsOf(condition: Expression | null | undefined): Expression[] {
   if (!condition) return [];
   return condition.type === 'CONJUNCTION_AND' ? condition.children!.flatMap(conjunctsOf) : [condition];
+}
+
+/** The arguments of a function, or the operands of an operator such as COALESCE. */
+export function operandsOf(expression: Expression): Expression[] {
+  return expression.arguments?.map((argument) => argument.expression) ?? expression.children ?? [];
+}
+
+export function constant(kind: 'INTEGER' | 'STRING' | 'NULL_LITERAL', text: string, alias = ''): Expression {
+  return { class: 'CONSTANT', type: 'VALUE_CONSTANT', alias, literal: { kind, text } };
 }

@@ -38,6 +38,27 @@ const COLUMNS: Record<string, [type: string, values: string[], spelling?: string
   decimals: ['numeric(5,2)[]', ['{1.50,NULL}'], 'VALUE::text[]'],
 };
 
+/** Values that only a query makes: how it does, and how Postgres spells them. */
+const NESTED: Record<string, [query: string, spelling: string]> = {
+  record: [
+    "case when small is not null then {'words': words, 'price': digits_5, 'inner': {'day': day, 'wholes': wholes}} end",
+    `case when small is not null then json_build_object(
+       'words', words, 'price', digits_5::text, 'inner', json_build_object('day', day, 'wholes', wholes)) end`,
+  ],
+  records: [
+    "case when day is not null then [{'whole': whole, 'price': digits_18}, {'whole': id, 'price': null}] end",
+    `case when day is not null then json_build_array(
+       json_build_object('whole', whole, 'price', digits_18::text), json_build_object('whole', id, 'price', null)) end`,
+  ],
+  singles: ["[{'day': day}, null]", "json_build_array(json_build_object('day', day), null)"],
+  mapping: [
+    "case when small is not null then map {'é': words} when day is not null then map {} end",
+    "case when small is not null then json_build_object('é', words) when day is not null then '{}' end",
+  ],
+  mapped_lists: ['map {id: wholes}', 'json_build_object(id, wholes)'],
+  grid: ['[wholes, [id]]', 'json_build_array(wholes, array[id])'],
+};
+
 const ROWS = 5;
 const columns = Object.entries(COLUMNS);
 const quoted = (value?: string) => (value === undefined ? 'null' : `$$${value}$$`);
@@ -50,9 +71,11 @@ const insertRows = (firstId: number) =>
 const types = once(async () => {
   const definitions = columns.map(([name, [type]]) => `${name} ${type}`);
   const spellings = columns.map(([name, [, , spelling = 'VALUE']]) => `${spelling.replace('VALUE', name)} as ${name}`);
+  const nested = (side: number) => Object.entries(NESTED).map(([name, sql]) => `${sql[side]} as ${name}`);
+  const query = `select *, ${nested(0)} from samples`;
   const recorder = await createRecorder(
     `create table samples (id int primary key, ${definitions.join(', ')}); ${insertRows(0)}`,
-    { samples: { query: 'select * from samples', key: ['id'], answer: `select id, ${spellings} from samples` } },
+    { samples: { query, key: ['id'], answer: `select id, ${spellings}, ${nested(1)} from samples` } },
   );
   await recorder.load();
   const { samples: loaded } = await recorder.record();
