@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { controlPrefix } from '../commit/head.js';
+import { controlPrefix, LeaseLost } from '../commit/head.js';
 import type { Writer } from '../commit/writer.js';
 import { Database } from '../duckdb/database.js';
 import { asResourceError } from '../duckdb/errors.js';
@@ -109,9 +109,9 @@ export class Session {
 
   async #explain(error: unknown): Promise<unknown> {
     if (this.ended.aborted) return this.ended.reason;
-    // A writer that was paused sees its successor's work as damage or as a stranger's writes.
-    if (!isUnavailable(error)) await this.writer.save().catch(() => undefined);
-    if (this.writer.failed.aborted) return this.writer.failed.reason;
+    // A writer that was paused meets timeouts, and sees its successor's work as damage or as a stranger's writes.
+    const refusal = await this.writer.save().catch((failure: unknown) => failure);
+    if (refusal instanceof LeaseLost || (refusal && !isUnavailable(error))) return refusal;
     if (error instanceof DamagedFile) return new SnapshotNeeded(error.message.replace(/^The/, 'the').slice(0, -1));
     if (/Corrupt database file|checksum .* does not match/i.test(messageOf(error)))
       return new SnapshotNeeded('the state is damaged');
