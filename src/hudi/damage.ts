@@ -23,8 +23,6 @@ export class MissingFile extends DamagedFile {
 /** Blames a failure to read on the files named, unless storage, the disk or memory is at fault: then it is rethrown. */
 export function asDamage(cause: unknown, files: string): DamagedFile {
   if (cause instanceof DamagedFile) return cause;
-  const log = /^Damaged log file (.*) (at byte .*)\.$/s.exec(messageOf(cause));
-  if (log) return new DamagedFile(log[1]!, `is damaged ${log[2]}`, { cause });
   const isReadError = /^(?!Binder|Parser|Catalog|INTERRUPT)([\w ]+ )?Error: /.test(messageOf(cause));
   if (cause instanceof LakejoinError || asResourceError(cause) || !isReadError) throw cause;
   return new DamagedFile(files, `cannot be read: ${duckdbProblem(cause).slice(0, -1)}`, { cause });
