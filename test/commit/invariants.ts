@@ -40,6 +40,10 @@ export class Invariants {
       this.require(position === this.decided, `${name} is at ${position}, but ${this.decided} was decided`);
       this.require(contents.size === 2, `${name} keeps more than a base file and a commit: ${[...contents.keys()]}`);
     }
+    this.checkNothingStaged();
+  }
+
+  checkNothingStaged(): void {
     const staged = this.#bucket.keys(`${controlPrefix(PIPELINE)}staging/`);
     this.require(staged.length === 0, `${staged.length} staged files were left behind`);
   }

@@ -5,7 +5,6 @@ import type { Writer } from '../../src/commit/writer.js';
 import { LakejoinError, messageOf } from '../../src/errors.js';
 import { formatSchema } from '../../src/hudi/avro-schema.js';
 import { clean, planCleaning } from '../../src/hudi/cleaning.js';
-import { MissingFile } from '../../src/hudi/damage.js';
 import { type Action, dataFilePath, timelinePath } from '../../src/hudi/file-names.js';
 import { nextInstant, timeOf } from '../../src/hudi/instant.js';
 import { PROPERTIES_PATH } from '../../src/hudi/properties.js';
@@ -119,7 +118,6 @@ export class Process {
   /** The service would exit on any other error than an outage, unless it finds that it has lost the lease. */
   async #judge(error: unknown, writer: Writer<Progress> | undefined): Promise<undefined> {
     if (error instanceof LakejoinError && error.kind === 'unavailable') return;
-    if (error instanceof MissingFile) return;
     await writer?.save().catch(() => undefined);
     this.invariants.require(writer?.failed.aborted === true, `the writer met an error: ${messageOf(error)}`);
   }

@@ -86,6 +86,7 @@ export class Simulation {
       await successor.checkpoint();
       await successor.rewrite('commit', TABLES);
       await successor.clean(0);
+      invariants.checkNothingStaged();
     };
     let waitedMs = 0;
     for (; waitedMs < LONGEST_TAKEOVER_MS && !(await successor.attempt(finish)); waitedMs += POLL_MS) {
