@@ -203,7 +203,8 @@ async function swapWithBackup(folder: string): Promise<boolean> {
 }
 
 function restartPostgres(mode: 'fast' | 'immediate'): Fault {
-  return fault(`Postgres ${mode} stop`, 2, async ({ postgres }) => {
+  return fault(`Postgres ${mode} stop`, 2, async ({ postgres, recent }) => {
+    recent.add('restart');
     await postgres.stop(mode);
     await postgres.start();
   });
@@ -211,7 +212,8 @@ function restartPostgres(mode: 'fast' | 'immediate'): Fault {
 
 /** The walsender is ended first, and may be back before the call. */
 function onSlot(name: string, weight: number, call: string): Fault {
-  return fault(name, weight, async ({ pool }) => {
+  return fault(name, weight, async ({ pool, recent }) => {
+    recent.add('spoiled slot');
     for (let attempts = 20; attempts > 0; attempts--) {
       try {
         await pool.query(END_WALSENDER);

@@ -99,7 +99,7 @@ try {
   for (const { name } of FAULTS) console.log(`${`${struck.filter((it) => it === name).length}`.padStart(5)}  ${name}`);
   console.log(
     `Seed ${seed}: ${struck.length} faults and ${rig.journal.length} transactions in ${minutes} minutes. ` +
-      `${rig.auditor.seen.size} commits checked, ${violations.length} violations.`,
+      `${rig.auditor.seen.size} commits checked, ${rig.acceptances} stops for a possible restore, ${violations.length} violations.`,
   );
 } catch (error) {
   report(error instanceof Error ? error.stack! : messageOf(error));

@@ -35,6 +35,11 @@ export class Rig {
   services: Machine[] = [];
   /** Where commands are typed. */
   laptop!: Machine;
+  /** How often lakejoin stopped because the server might have been restored, and was told to accept it. */
+  acceptances = 0;
+  /** What has struck since the lake last caught up. A restart with a spoiled slot cannot be told from a restore. */
+  readonly recent = new Set<'restart' | 'spoiled slot'>();
+  #awaitsAcceptance = false;
   /** The keys of all the commits that MinIO has accepted. */
   readonly #published = new Set<string>();
   readonly #closers: (() => unknown)[] = [];
@@ -100,13 +105,15 @@ export class Rig {
     return undefined;
   }
 
-  /** Fails unless, with no help, the lake reaches the server's present position. */
+  /** Fails unless the lake reaches the server's present position. */
   async caughtUp(): Promise<void> {
     const { rows } = await this.pool.query<{ now: string }>('select pg_current_wal_flush_lsn() as now');
     await this.until('the lake caught up', async () => {
+      if (this.#awaitsAcceptance) await this.#acceptSource();
       const progress = (await readHead<Progress>(this.store, PIPELINE))?.head.progress;
       return !!progress && parseLsn(progress.position) >= parseLsn(rows[0]!.now);
     });
+    this.recent.clear();
   }
 
   /** Meanwhile it restarts a service that has exited, as a supervisor would. */
@@ -122,13 +129,15 @@ export class Rig {
     }
   }
 
-  /** A service may exit unasked only by refusing to start while a server is unreachable. */
+  /** A service may exit unasked only if a server is unreachable at its start, or Postgres may have been restored. */
   async stop(service: Machine, signal: NodeJS.Signals): Promise<void> {
     const { hasExited, output } = service;
     await service.stop(signal);
     const wasRunning = /"msg":"(Streaming|Taking a snapshot|Another process is the writer)/.test(output);
     const isRefusal = !wasRunning && /^lakejoin: (Cannot |Postgres |The connection )/m.test(output);
-    if (hasExited && !isRefusal) this.report(`The service in ${service.folder} exited:\n${output.slice(-1500)}`);
+    const fearsRestore = this.recent.size === 2 && /^lakejoin: .*the server has restarted/m.test(output);
+    if (fearsRestore) this.#awaitsAcceptance = true;
+    else if (hasExited && !isRefusal) this.report(`The service in ${service.folder} exited:\n${output.slice(-1500)}`);
   }
 
   /** Commits that reached MinIO and were never read. */
@@ -143,6 +152,20 @@ export class Rig {
     for (const { operation, key, status } of this.#gate.requests.splice(0)) {
       if (operation === 'copy' && status === 200 && COMMIT_KEY.test(key)) this.#published.add(key);
     }
+  }
+
+  /** Follows the remedy that the error gave. */
+  async #acceptSource(): Promise<void> {
+    for (const service of this.services) await this.stop(service, 'SIGKILL');
+    this.s3.releaseAll();
+    const [service] = this.services as [Machine];
+    service.start(['resync', '--new-source']);
+    while (!service.hasExited) await sleep(POLL_MS);
+    const { output } = service;
+    if ((await service.stop()) !== 0) this.report(`resync --new-source failed:\n${output.slice(-1500)}`);
+    this.#awaitsAcceptance = false;
+    this.acceptances++;
+    for (const each of this.services) each.start();
   }
 
   async #startProxy(target: MinioAccess): Promise<FaultyS3> {
