@@ -90,6 +90,7 @@ async function run(rig: Rig): Promise<void> {
 
 const folder = await mkdtemp(join(tmpdir(), 'lakejoin-chaos-'));
 const rig = new Rig(folder, report);
+// SIGTERM ends the run early, with its last checks and its summary.
 process.once('SIGTERM', () => interruption.abort());
 say(`seed ${seed}, logs in ${folder}`);
 try {
