@@ -16,9 +16,9 @@ afterEach(() => void vi.useRealTimers());
 /** A writer whose requests go through `link`, and a standby whose requests always work. */
 async function writerAndStandby() {
   const bucket = new Bucket();
-  const link = { before: (_operation: string): void => undefined, isDeaf: false };
+  const link: { before?: (operation: string) => void; isDeaf?: boolean } = {};
   const store = new MemoryStore(bucket, async (operation, _key, effect) => {
-    link.before(operation);
+    link.before?.(operation);
     const result = effect();
     if (link.isDeaf) throw OUTAGE;
     return result;
