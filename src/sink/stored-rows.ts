@@ -67,7 +67,7 @@ export async function readStoredRows(
 
   await load(`create temp table ${into} as`, 0, 0);
   // A round at a time bounds the local copies.
-  for (let first = 0, count = 0; first < sound.length; first += count) {
+  for (let first = 0, count: number; first < sound.length; first += count) {
     count = firstRound(sound.slice(first)).length;
     await add(first, count);
   }

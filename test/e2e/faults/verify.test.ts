@@ -107,7 +107,7 @@ test.for(['running', 'stopped'])(
     const { pipeline } = rig;
     await pipeline.sql(NINE_STATES);
     const service = await rig.serve();
-    for (const _ of [1, 2]) {
+    for (let logs = 0; logs < 2; logs++) {
       await pipeline.sql(`${RAISE_PRICES} where order_id < 8`);
       await pipeline.caughtUp(service);
     }
