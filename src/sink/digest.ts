@@ -11,7 +11,8 @@ export function rowBytesSql({ columns }: Output, indexes: Iterable<number> = col
     if (type === 'DOUBLE' || type === 'FLOAT') return [`c${index}`, `c${index} = 0 and signbit(c${index})`];
     return /DOUBLE|FLOAT/.test(type) ? `c${index}::varchar` : `c${index}`;
   });
-  return `create_sort_key(${values.map((value) => `${value}, 'asc nulls last'`).join(', ')})`;
+  // Without a text in it, a short key would be a number.
+  return `create_sort_key(${[...values, "''"].map((value) => `${value}, 'asc nulls last'`).join(', ')})`;
 }
 
 export function digestSql(output: Output, indexes?: Iterable<number>): string {
