@@ -22,8 +22,7 @@ export class Snapshot {
     this.#watcher = watcher;
   }
 
-  // eslint-disable-next-line @typescript-eslint/no-unused-vars
-  static async open(endpoint: Endpoint, name: string, _tables?: readonly SourceTable[]): Promise<Snapshot> {
+  static async open(endpoint: Endpoint, name: string): Promise<Snapshot> {
     const connection = await Connection.open(endpoint);
     try {
       const { pid } = await connection.row<{ pid: number }>('select pg_backend_pid() as pid');
