@@ -5,7 +5,7 @@ import type { Store } from '../storage/store.js';
 import { type Head, headKey, LeaseLost, readHead, type StoredHead } from './head.js';
 import { type CommitFiles, publish, stage, StagedFileLost, sweepStaging } from './staging.js';
 
-export const RENEW_MS = 2500;
+export const RENEW_MS = 3000;
 /** Renewals may fail for this long, so that a short outage does not throw away a long load. */
 export const OUTAGE_MS = 30_000;
 const WRITE_ATTEMPTS = 3;

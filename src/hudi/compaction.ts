@@ -6,11 +6,13 @@ import { dataFileName } from './file-names.js';
 import { readSlices } from './reader.js';
 import type { FileSlice, HudiTable } from './table.js';
 
-/** Each log costs every reader a request. */
+/** Each log costs every reader a request. A large base file costs more to write again, so it may have more. */
 export const MAX_LOGS = 32;
+const MAX_LOGS_OF_LARGE_BASE = 96;
+const BASE_BYTES_PER_LOG = 48e3;
 /** Below this, logs are cheap to merge however small the base file is. */
 const MIN_LOG_BYTES = 16e6;
-/** One round should not hold up the next checkpoint for long. */
+/** A whole round takes a few seconds. */
 const ROUND_BYTES = 64e6;
 const ROUND_FILES = 2000;
 
@@ -20,19 +22,23 @@ export function slicesToCompact(table: HudiTable, staleMs: number): FileSlice[] 
     .slices()
     .filter(({ base, logs }) => {
       const isLarge = totalBytes(logs) >= Math.max(base?.size ?? 0, MIN_LOG_BYTES);
-      return logs.length >= MAX_LOGS || isLarge || logs.some(({ modified }) => modified <= staleMs);
+      return logs.length >= logLimit(base) || isLarge || logs.some(({ modified }) => modified <= staleMs);
     })
     .sort((a, b) => b.logs.length - a.logs.length);
 }
 
-/** As many leading slices as one commit should take, and at least one. */
-export function firstRound(slices: readonly FileSlice[]): FileSlice[] {
+export function logLimit(base: FileSlice['base']): number {
+  return Math.min(Math.max(Math.ceil((base?.size ?? 0) / BASE_BYTES_PER_LOG), MAX_LOGS), MAX_LOGS_OF_LARGE_BASE);
+}
+
+/** As many leading slices as one commit should take, or a `share` of that, and at least one. */
+export function firstRound(slices: readonly FileSlice[], share = 1): FileSlice[] {
   let bytes = 0;
   let files = 0;
   return slices.filter((slice, index) => {
     bytes += sliceBytes(slice);
     files += slice.logs.length + 1;
-    return index === 0 || (bytes <= ROUND_BYTES && files <= ROUND_FILES);
+    return index === 0 || (bytes <= share * ROUND_BYTES && files <= share * ROUND_FILES);
   });
 }
 

@@ -72,7 +72,9 @@ export class Follower {
         if (!until) dueAt = performance.now() + this.context.config.checkpointMs;
         if (batch) await this.#checkpoint(batch).finally(() => discardBatch(batch));
         if (isLast) break;
-        await this.maintenance.catchUp(() => stream.isBehind || pause.aborted || performance.now() >= dueAt || !!until);
+        await this.maintenance.catchUp(() =>
+          stream.isBehind || pause.aborted || until ? 0 : dueAt - performance.now(),
+        );
       }
       await writer.save();
     } finally {

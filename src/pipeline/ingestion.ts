@@ -64,7 +64,7 @@ export class Ingestion {
     const { context, maintenance } = this.session;
     const now = await presentMoment(this.#parts.source.sql);
     if (!(await this.start(rebuild))) await this.#follower.follow(now, context.stop);
-    await maintenance.catchUp(() => context.stop.aborted);
+    await maintenance.catchUp(() => (context.stop.aborted ? 0 : Infinity));
   }
 
   async load(reason: string, rebuild: readonly string[] = []): Promise<Record<string, RowCounts>> {

@@ -5,7 +5,7 @@ import { mapConcurrently } from '../concurrency.js';
 import type { Database } from '../duckdb/database.js';
 import { clean, planCleaning } from '../hudi/cleaning.js';
 import { CommitDraft } from '../hudi/commit-draft.js';
-import { firstRound, MAX_LOGS, sliceBytes, slicesToCompact, writeCompacted } from '../hudi/compaction.js';
+import { firstRound, logLimit, sliceBytes, slicesToCompact, writeCompacted } from '../hudi/compaction.js';
 import { asDamage } from '../hudi/damage.js';
 import type { FileSlice, HudiTable } from '../hudi/table.js';
 import type { Log } from '../log.js';
@@ -23,6 +23,9 @@ export interface CompactionReport {
 
 /** A quiet group's logs wait no longer than this, so that deleted rows leave its base file. */
 const MAX_LOG_AGE_MS = 3_600_000;
+const ROUND_MS = 5000;
+/** Each round takes an instant, of which a table has one a second. */
+const MIN_ROUND_SHARE = 1 / 6;
 /** Cleaning costs a write of the head. */
 const CLEANING_MS = 10_000;
 
@@ -62,17 +65,21 @@ export class Maintenance {
     readonly log: Log,
   ) {}
 
-  /** Does what is due. Once `isWanted` elsewhere, it leaves what can wait; what cannot makes the checkpoint longer. */
-  async catchUp(isWanted: () => boolean): Promise<void> {
+  /**
+   * Does what is due, in rounds that fit the time that there is `toSpareMs`. With none, it leaves what can wait; what
+   * cannot makes the checkpoint longer.
+   */
+  async catchUp(toSpareMs: () => number): Promise<void> {
     const staleMs = Date.now() - Math.min(this.retainMs, MAX_LOG_AGE_MS);
-    const isUrgent = ({ logs }: FileSlice): boolean =>
-      logs.length >= 2 * MAX_LOGS || logs[0]!.modified <= staleMs - Math.min(this.retainMs, MAX_LOG_AGE_MS);
+    const isUrgent = ({ base, logs }: FileSlice): boolean =>
+      logs.length >= 2 * logLimit(base) || logs[0]!.modified <= staleMs - Math.min(this.retainMs, MAX_LOG_AGE_MS);
     for (const table of this.lake.tables) {
       for (;;) {
         const due = slicesToCompact(table, staleMs);
-        const slices = isWanted() && !due.some(isUrgent) ? [] : firstRound(due);
-        if (slices.length === 0) break;
-        await this.#compact(table, slices);
+        const spareMs = toSpareMs();
+        if (due.length === 0 || (spareMs <= 0 && !due.some(isUrgent))) break;
+        const share = spareMs <= 0 ? 1 : Math.min(Math.max(spareMs / ROUND_MS, MIN_ROUND_SHARE), 1);
+        await this.#compact(table, firstRound(due, share));
       }
     }
     if (performance.now() - this.#cleanedAt >= Math.min(CLEANING_MS, this.retainMs)) {

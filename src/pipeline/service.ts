@@ -10,7 +10,8 @@ import { Session } from './session.js';
 import { checkStandby, shedState } from './standby.js';
 
 const STANDBY_POLL_MS = 1000;
-const REQUEST_POLL_MS = 2500;
+/** With the lease's renewals, an idle service stays under one request a second. */
+const REQUEST_POLL_MS = 4000;
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 30_000;
 
