@@ -19,7 +19,7 @@ export interface Column {
 }
 
 /** What Node, socket buffers and DuckDB's untracked allocations take beside DuckDB's own limit. */
-const PROCESS_OVERHEAD_BYTES = 320e6;
+const PROCESS_OVERHEAD_BYTES = 380e6;
 
 /** One confined DuckDB instance with one connection, so statements must not overlap. */
 export class Database {

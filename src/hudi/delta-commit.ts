@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Database } from '../duckdb/database.js';
 import { identifiers, listLiteral, literal } from '../duckdb/quote.js';
-import { type ParquetInput, writeBaseFiles, writeParquetFiles } from './base-file.js';
+import { type ParquetInput, repeatedTextSql, writeBaseFiles, writeParquetFiles } from './base-file.js';
 import type { CommitDraft } from './commit-draft.js';
 import { MissingFile } from './damage.js';
 import { type DataFileName, dataFileName, dataFilePath, type FileGroupId } from './file-names.js';
@@ -41,13 +41,12 @@ export async function writeChanges(db: Database, draft: CommitDraft, changes: Ne
   });
   const input = (isNew: boolean): ParquetInput => {
     const fileNames = targets.map(({ file }) => (isNew ? dataFileName(file) : file.fileId));
-    const pick = (texts: readonly string[]): string => `${listLiteral(texts)}[_lj_target + 1]`;
     const sql = `
-      select ${literal(instant)} as _hoodie_commit_time,
+      select ${repeatedTextSql([instant], '0')} as _hoodie_commit_time,
              ${literal(`${instant}_0_`)} || _lj_number as _hoodie_commit_seqno,
              ${keySql(draft)} as _hoodie_record_key,
-             ${pick(targets.map(({ partition }) => partition))} as _hoodie_partition_path,
-             ${pick(fileNames)} as _hoodie_file_name,
+             ${listLiteral(targets.map(({ partition }) => partition))}[_lj_target + 1] as _hoodie_partition_path,
+             ${repeatedTextSql(fileNames, '_lj_target')} as _hoodie_file_name,
              ${identifiers(draft.columns.map(({ name }) => name))},
              _lj_target as _lj_file
       from ${changes.relation}

@@ -12,7 +12,7 @@ import type { Maintenance } from './maintenance.js';
 import { cursorFields, cursorOf } from './progress.js';
 
 /** The share of the memory budget that a batch's messages may take. Larger batches cost less for each change. */
-const BATCH_SHARE = 1 / 16;
+const BATCH_SHARE = 1 / 10;
 /** After a start, what has piled up should not wait for a whole interval. */
 const FIRST_CHECKPOINT_MS = 1000;
 

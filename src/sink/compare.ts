@@ -30,7 +30,7 @@ export function inexactColumns({ plan, columns, key }: Output): number[] {
 export async function compare(db: Database, output: Output, rows: string, stored: string): Promise<Comparison> {
   const inexact = inexactColumns(output);
   const exact = [...output.columns.keys()].filter((index) => !inexact.includes(index));
-  await collectResults(db, output, rows, exact);
+  const results = await collectResults(db, output, rows, exact);
   const isClose = inexact.map((index) => {
     const [a, b] = [`f.c${index}`, `s.c${index}`];
     const margin = `${TOLERANCES[output.columns[index]!.type]} * greatest(abs(${a}), abs(${b}), 1)`;
@@ -42,7 +42,7 @@ export async function compare(db: Database, output: Output, rows: string, stored
     from (select ${key},
                  case when s._lj_digest is null then 'missing' when f._lj_digest is null then 'stray'
                       when not (${['f._lj_digest = s._lj_digest', ...isClose].join(' and ')}) then 'altered' end as kind
-          from fresh f full join ${stored} s using (${key}))
+          from (${results}) f full join ${stored} s using (${key}))
     where kind is not null group by kind`);
   const { count } = await db.row<{ count: number }>('select count(*)::double as count from fresh');
   await db.run(`drop table fresh; drop table ${stored}`);

@@ -13,8 +13,9 @@ const ROW_OVERHEAD_BYTES = 16;
 const MAX_FOLDER_BYTES = 255;
 
 /**
- * Chooses a file group for each changed row of the table `diff`, and defines the view `placed`: its rows with
- * `_lj_number`, `_lj_target`, `_lj_leaves` and `_lj_group`. Rows are placed in runs, so none passes through JavaScript.
+ * Chooses a file group for each row of `diff` that is `_lj_changed`, by its old group `_lj_from` and whether it
+ * `_lj_stays` in the table. Defines the view `placed`: the rows with `_lj_number`, `_lj_target`, `_lj_leaves` and
+ * `_lj_group`. Rows are placed in runs of `_lj_position`, so none passes through JavaScript.
  */
 export async function placeRows(
   db: Database,
@@ -23,13 +24,14 @@ export async function placeRows(
   groups: readonly FileGroupState[],
 ): Promise<Allocation> {
   const { first, rowBytes } = await db.row<{ first: bigint | null; rowBytes: number | null }>(`
-    select (select min(rowid) from ${diff}) as first, avg(octet_length(${rowBytesSql(output)})) as rowBytes
-    from (from ${diff} where _lj_digest is not null limit 500)`);
+    select (select min(_lj_position) from (${diff})) as first, avg(octet_length(${rowBytesSql(output)})) as rowBytes
+    from (from (${diff}) where _lj_stays limit 500)`);
   const capacity = Math.ceil(TARGET_FILE_BYTES / ((rowBytes ?? 0) + ROW_OVERHEAD_BYTES));
+  // One number for the run, the old group and the fate makes the join below quicker than three would.
   const rows = `
-    select *, rowid - ${first ?? 0} as _lj_number, _lj_digest is not null as _lj_stays,
-           (rowid - ${first ?? 0}) // ${Math.ceil(capacity / 4)} as _lj_run
-    from ${diff}`;
+    select *, _lj_position - ${first ?? 0} as _lj_number,
+           (_lj_number // ${Math.ceil(capacity / 4)}) * ${2 ** 32} + coalesce(_lj_from + 1, 0) * 2 + _lj_stays::integer as _lj_run
+    from (${diff})`;
   const partition = sinkNames(output.partitionBy);
   const shared = [...partition, '_lj_from', '_lj_stays', '_lj_run'];
   const named = output.partitionBy.map((index) => `c${index} as ${identifier(output.columns[index]!.name)}`);
@@ -41,7 +43,9 @@ export async function placeRows(
     select _lj_from as "from", case when _lj_stays then ${partitionPathSql(output.definition.partitionBy)} end as partition,
            _lj_rows as rows
     from (select ${[...named, '_lj_from, _lj_stays, _lj_rows, _lj_move'].join(', ')} from moves) order by _lj_move`);
-  const same = shared.map((name) => `d.${name} is not distinct from m.${name}`).join(' and ');
+  const same = ['d._lj_run = m._lj_run', ...partition.map((name) => `d.${name} is not distinct from m.${name}`)].join(
+    ' and ',
+  );
 
   const tooLong = moves.findIndex((move) =>
     move.partition?.split('/').some((it) => Buffer.byteLength(it) > MAX_FOLDER_BYTES),

@@ -10,22 +10,22 @@ export function anchorColumns({ plan }: Output): string[] {
 }
 
 /**
- * Runs an evaluation into the temporary table `fresh`: the sink's columns in their stored types, the anchor columns,
- * `_lj_time`, and `_lj_digest` of the columns in `digested`.
+ * Runs an evaluation into the temporary table `fresh`: the sink's columns in their stored types, the anchor columns and
+ * `_lj_time`. Gives a SELECT of it that adds `_lj_position`, and `_lj_digest` of the columns in `digested`. Digests are
+ * not stored there, because they would not compress when a large result spills.
  */
 export async function collectResults(
   db: Database,
   output: Output,
   rows: string,
   digested?: readonly number[],
-): Promise<void> {
+): Promise<string> {
   const { plan, columns, definition } = output;
   const values = columns.map((column, index) => `${storeSql(plan.columns[index]!, column)} as c${index}`);
   await db
     .run(
       `create temp table fresh as
-       select *, ${digestSql(output, digested)} as _lj_digest
-       from (select ${values.join(', ')}, ${anchorColumns(output).join(', ')}, _lj_time from (${rows}))`,
+       select ${values.join(', ')}, ${anchorColumns(output).join(', ')}, _lj_time from (${rows})`,
     )
     .catch((cause: unknown) => {
       if (asResourceError(cause) || !/^(Conversion|Out of Range|Invalid Input) Error/.test(messageOf(cause)))
@@ -43,6 +43,7 @@ export async function collectResults(
     output,
     `select ${key.join(', ')} from fresh group by all having count(*) > 1 or ${key.map((it) => `${it} is null`).join(' or ')}`,
   );
+  return `select *, rowid as _lj_position, ${digestSql(output, digested)} as _lj_digest from fresh`;
 }
 
 /** Stops at the first of some keys that are null or not unique. */

@@ -34,21 +34,14 @@ export async function sinkAll(
   stored: string | undefined,
   options: SinkOptions,
 ): Promise<FileGroupState[]> {
-  await collectResults(db, output, rows);
+  const results = await collectResults(db, output, rows);
   await db.run(`
     create table ${indexOf(output)} as
-    select ${indexColumns(output)}, 0 as _lj_group, false as _lj_dead from fresh limit 0`);
-  if (stored) {
-    await db.run(
-      `create temp table diff as ${diffSql(output, `select *, null::bigint as _lj_row from ${stored}`, 'true')}`,
-    );
-    await db.run('drop table fresh');
-  } else {
-    await db.run(`
-      alter table fresh add column _lj_from integer; alter table fresh add column _lj_changed boolean default true;
-      alter table fresh rename to diff`);
-  }
-  return writeDiff(db, output, options);
+    select ${indexColumns(output)}, 0 as _lj_group, false as _lj_dead from (${results}) limit 0`);
+  const diff = stored
+    ? await collectDiff(db, output, results, `select *, null::bigint as _lj_row from ${stored}`, 'true')
+    : `select *, null::integer as _lj_from, true as _lj_changed, true as _lj_stays from (${results})`;
+  return writeDiff(db, output, diff, options);
 }
 
 export async function sinkChanges(
@@ -59,10 +52,10 @@ export async function sinkChanges(
 ): Promise<FileGroupState[]> {
   const index = indexOf(output);
   const key = sinkNames(output.key);
-  await collectResults(db, output, evaluation.rows);
+  const results = await collectResults(db, output, evaluation.rows);
   const previous = evaluation.superseded(`select rowid as _lj_row, * from ${index} where not _lj_dead`);
   const isMoved = anchorColumns(output).map((name) => `f.${name} is distinct from p.${name}`);
-  await db.run(`create temp table diff as ${diffSql(output, previous, isMoved.join(' or '))}; drop table fresh`);
+  const diff = await collectDiff(db, output, results, previous, isMoved.join(' or '));
   options.churn.killed += await db.run(`update ${index} set _lj_dead = true where rowid in (select _lj_row from diff)`);
   if (!evaluation.ownsKeys) {
     const taken = `from ${index} where not _lj_dead`;
@@ -72,25 +65,33 @@ export async function sinkChanges(
       `from diff d semi join (${taken}) i on ${sameColumns(key, 'd', 'i')} where _lj_row is null`,
     );
   }
-  return writeDiff(db, output, options);
+  return writeDiff(db, output, diff, options);
 }
 
-/** The rows that are new, changed or gone, and those that are `alsoWanted`. A row that is gone has no digest. */
-function diffSql(output: Output, previous: string, alsoWanted: string): string {
+/** Replaces `fresh` by the table `diff`: the rows that are new, changed or gone, and those that are `alsoWanted`. */
+async function collectDiff(
+  db: Database,
+  output: Output,
+  results: string,
+  previous: string,
+  alsoWanted: string,
+): Promise<string> {
   const values = sinkNames(output.columns.keys()).map((name, index) =>
     output.key.includes(index) ? `coalesce(f.${name}, p.${name}) as ${name}` : `f.${name}`,
   );
-  return `
-    select ${values.join(', ')}, ${anchorColumns(output)
-      .map((name) => `f.${name}`)
-      .join(', ')}, f._lj_time, f._lj_digest,
-           p._lj_row, p._lj_group as _lj_from, f._lj_digest is distinct from p._lj_digest as _lj_changed
-    from fresh f full join (${previous}) p on ${sameColumns(sinkNames(output.key), 'f', 'p')}
-    where f._lj_digest is distinct from p._lj_digest or ${alsoWanted}`;
+  const anchors = anchorColumns(output).map((name) => `f.${name}`);
+  await db.run(`
+    create temp table diff as
+    select ${[...values, ...anchors].join(', ')}, f._lj_time, f._lj_digest, p._lj_row, p._lj_group as _lj_from,
+           f._lj_digest is distinct from p._lj_digest as _lj_changed, f._lj_digest is not null as _lj_stays
+    from (${results}) f full join (${previous}) p on ${sameColumns(sinkNames(output.key), 'f', 'p')}
+    where f._lj_digest is distinct from p._lj_digest or ${alsoWanted};
+    drop table fresh`);
+  return 'select *, rowid as _lj_position from diff';
 }
 
-async function writeDiff(db: Database, output: Output, options: SinkOptions): Promise<FileGroupState[]> {
-  const { changes, groups } = await placeRows(db, output, 'diff', options.groups);
+async function writeDiff(db: Database, output: Output, diff: string, options: SinkOptions): Promise<FileGroupState[]> {
+  const { changes, groups } = await placeRows(db, output, diff, options.groups);
   if (changes.length > 0) {
     const values = output.columns.map(({ name }, index) => `c${index} as ${identifier(name)}`);
     const relation = `(
@@ -100,9 +101,9 @@ async function writeDiff(db: Database, output: Output, options: SinkOptions): Pr
     await writeChanges(db, await options.draft(), { relation, groups: changes });
   }
   options.churn.appended += await db.run(`
-    insert into ${indexOf(output)} select ${indexColumns(output)}, _lj_group, false from placed where _lj_digest is not null`);
+    insert into ${indexOf(output)} select ${indexColumns(output)}, _lj_group, false from placed where _lj_stays`);
   await dropPlacements(db);
-  await db.run('drop table diff');
+  await db.run('drop table if exists diff; drop table if exists fresh');
   return groups;
 }
 
