@@ -1,3 +1,4 @@
+import { MAX_DIGITS } from '../duckdb/decimals.js';
 import { literal } from '../duckdb/quote.js';
 import type { Decoding } from '../spool/changes.js';
 import { unescapeSql } from '../spool/read.js';
@@ -13,7 +14,8 @@ interface Mapping {
   readonly isEscaped?: boolean;
 }
 
-export const MAX_DIGITS = 38;
+export { MAX_DIGITS };
+
 const VARIABLE_HEADER_BYTES = 4;
 
 /** `read_csv` reads all their values as Postgres spells them. */

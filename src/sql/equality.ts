@@ -1,5 +1,6 @@
+import { digitsOf, MAX_DIGITS } from '../duckdb/decimals.js';
 import { LakejoinError } from '../errors.js';
-import type { Equality } from './inputs.js';
+import type { Equality, InputColumn } from './inputs.js';
 import { constant, type Expression, operandsOf } from './syntax.js';
 
 /** What decides how a value compares. */
@@ -46,8 +47,10 @@ export function alternativesOf(expression: Expression): Expression[] {
 /** Of a value that may be any of several. */
 export function commonEquality(equalities: readonly (Equality | undefined)[]): Equality | undefined {
   if (equalities.some(isPadded)) return 'char()';
-  if (equalities.every((equality) => equality === equalities[0])) return equalities[0];
-  return equalities.find(isForeign);
+  const [first] = equalities;
+  if (equalities.every((equality) => equality === first)) return first;
+  // Between `text` and `varchar`, Postgres takes the first.
+  return equalities.find(isForeign) ?? (first === 'varchar' ? first : undefined);
 }
 
 /** The operands of a comparison, changed so that DuckDB compares them as Postgres does. */
@@ -85,6 +88,17 @@ export function refuseUnlessPlain(left: Compared | undefined, right: Compared | 
     'config',
     `It matches ${label(special)} by USING, by IN or as part of a row, which would not agree with Postgres on the type ${special.equality!.replace('()', '')}.`,
     'Write the comparison out with =, in ON or in EXISTS.',
+  );
+}
+
+/** Unlike `=`, DuckDB's IN over a subquery rounds decimals whose digits do not fit in one type. */
+export function refuseRounding(left: InputColumn | undefined, right: InputColumn | undefined): void {
+  const [a, b] = [digitsOf(left?.type ?? ''), digitsOf(right?.type ?? '')];
+  if (!a || !b || Math.max(a.whole, b.whole) + Math.max(a.scale, b.scale) <= MAX_DIGITS) return;
+  throw new LakejoinError(
+    'config',
+    `It matches the columns ${left!.name} and ${right!.name} by IN or as part of a row, which would round one of ${left!.type} and ${right!.type}.`,
+    'Write the comparison out with =, in EXISTS.',
   );
 }
 

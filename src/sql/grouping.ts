@@ -1,5 +1,14 @@
 import { refuseCaselessGroup } from './equality.js';
-import { columnTerm, coversKey, type Field, type Resolver, sameName, type Scope, type Term } from './scope.js';
+import {
+  columnOf,
+  columnTerm,
+  coversKey,
+  type Field,
+  type Resolver,
+  sameName,
+  type Scope,
+  type Term,
+} from './scope.js';
 import { type Expression, ownExpressionsOf, type QueryNode } from './syntax.js';
 
 /** A term, and how the SELECT at hand can spell it. */
@@ -12,6 +21,8 @@ export interface Spelled {
 export interface Grouping {
   readonly clause: string;
   readonly by: readonly Spelled[];
+  /** Some of its rows have null for an expression of the GROUP BY, even one over the columns in `by`. */
+  readonly hasSubtotals?: boolean;
 }
 
 export function groupingsOf(node: QueryNode, scope: Scope, outputs: readonly Field[], resolver: Resolver): Grouping[] {
@@ -35,7 +46,11 @@ export function groupingsOf(node: QueryNode, scope: Scope, outputs: readonly Fie
     groupings.push({ clause: 'GROUP BY', by: outputs.flatMap(output) });
   } else if (aggregates || node.having || node.group_sets?.length) {
     const inEverySet = groups.filter((_, index) => node.group_sets!.every((set) => set.includes(index)));
-    groupings.push({ clause: groups.length > 0 ? 'GROUP BY' : 'aggregate', by: inEverySet.flatMap(spellOrPosition) });
+    groupings.push({
+      clause: groups.length > 0 ? 'GROUP BY' : 'aggregate',
+      by: inEverySet.flatMap(spellOrPosition),
+      hasSubtotals: inEverySet.length < groups.length,
+    });
   }
   for (const { partitions } of own.filter((it) => it.class === 'WINDOW')) {
     groupings.push({ clause: 'window', by: (partitions ?? []).flatMap(spell) });
@@ -54,9 +69,9 @@ export function groupingsOf(node: QueryNode, scope: Scope, outputs: readonly Fie
 
 /** Whether rows that differ in a term stay out of each other's results. */
 export function isKeptBy(groupings: readonly Grouping[], term: Term): boolean {
-  return groupings.every(({ by }) => {
+  return groupings.every(({ by, hasSubtotals }) => {
     const has = ({ id }: Term): boolean => by.some((grouped) => grouped.term.id === id);
-    return has(term) || term.columns.every((column) => has(columnTerm(term.input, column)));
+    return has(term) || (!hasSubtotals && term.columns.every((column) => has(columnTerm(term.input, column))));
   });
 }
 
@@ -65,9 +80,6 @@ export function refuseCaselessGroups(groupings: readonly Grouping[]): void {
   for (const { clause, by } of groupings) {
     const terms = by.map(({ term }) => term);
     if (terms.some(({ input }) => coversKey(input, terms))) continue;
-    for (const { input, expression } of terms) {
-      const column = input.table.columns.find(({ name }) => name === expression.column_names?.[0]);
-      if (column) refuseCaselessGroup(clause, column);
-    }
+    for (const column of terms.map(columnOf)) if (column) refuseCaselessGroup(clause, column);
   }
 }

@@ -1,8 +1,17 @@
-import { alignOperands, commonEquality, refuseUnlessPlain, unpadOperands } from './equality.js';
+import { alignOperands, commonEquality, refuseRounding, refuseUnlessPlain, unpadOperands } from './equality.js';
 import { groupingsOf, isKeptBy, type Grouping, refuseCaselessGroups } from './grouping.js';
 import { aliasOf, type Input } from './inputs.js';
 import { foldCase } from './names.js';
-import { columnTerm, type Field, type Fields, type Resolver, sameName, type Scope, type Term } from './scope.js';
+import {
+  columnOf,
+  columnTerm,
+  type Field,
+  type Fields,
+  type Resolver,
+  sameName,
+  type Scope,
+  type Term,
+} from './scope.js';
 import {
   conjunctsOf,
   type Expression,
@@ -48,15 +57,18 @@ export class Lineage {
     for (const { key, value } of node.cte_map.map)
       this.#define(key, value.aliases, this.query(value.query_node, outer));
     if (node.type === 'SELECT_NODE') return this.#select(node, outer);
-    const parts = (node.children ?? [node.left!, node.right!]).map((child, at) => {
+    const children = node.children ?? [node.left!, node.right!];
+    const parts = children.map((child, at) => {
       const part = this.query(child, outer);
       if (at === 0 && node.cte_name) this.#define(node.cte_name, node.aliases, part);
       return part;
     });
-    const fields = parts[0]!.fields.map(({ name }, at) => ({
-      name,
-      equality: commonEquality(parts.map((part) => part.fields[at]?.equality)),
-    }));
+    const fields = parts[0]!.fields.map(({ name }, at) => {
+      // A literal takes the other side's type, and two literals make text.
+      const isTyped = children.map((child) => child.select_list?.[at]?.class !== 'CONSTANT');
+      const typed = parts.filter((_, index) => isTyped[index] || (index === 0 && !isTyped[1]));
+      return { name, equality: commonEquality(typed.map((part) => part.fields[at]?.equality)) };
+    });
     breakResultTies(node, fields.length);
     return { fields, isComplete: parts[0]!.isComplete && node.setop_type !== 'UNION_BY_NAME' };
   }
@@ -187,7 +199,10 @@ export class Lineage {
     const partsOf = (side: Expression): readonly Field[] =>
       (isRow(side) ? operandsOf(side) : [side]).map((part) => resolver.describe(part, scope));
     const refuseSpecial = (left: readonly Field[], right: readonly Field[]): void =>
-      left.forEach((part, at) => refuseUnlessPlain(part, right[at]));
+      left.forEach((part, at) => {
+        refuseUnlessPlain(part, right[at]);
+        refuseRounding(columnOf(part.term), columnOf(right[at]?.term));
+      });
 
     // Operands come before their operators.
     for (const it of ownExpressionsOf(tree).reverse()) {

@@ -4,7 +4,7 @@ import { LakejoinError, messageOf } from '../errors.js';
 import { type Anchor, chooseAnchor, type Route } from './anchor.js';
 import { refuseNondeterminism } from './determinism.js';
 import { type Functions, listFunctions } from './functions.js';
-import { inlineDefinitions } from './inline.js';
+import { inlineDefinitions, outlineDefinitions } from './inline.js';
 import { aliasOf, type Input, type InputTable, renameInputs, starsOver } from './inputs.js';
 import { type Block, Lineage } from './lineage.js';
 import { Resolver, sameName, type Term } from './scope.js';
@@ -13,6 +13,7 @@ import {
   expressionsOf,
   formatExpression,
   formatQuery,
+  parseQuery,
   type QueryNode,
   type TableRef,
   tableRefsOf,
@@ -71,10 +72,8 @@ export async function planQuery(
   if (query.modifiers.every(({ type }) => type === 'ORDER_MODIFIER')) query.modifiers = [];
 
   const all = [...inputs.values()];
-  const text = await formatQuery(db, query);
-  // A WITH of its own cannot follow that of the inputs.
-  const sql = inlined ? text : `from (${text})`;
-  const columns = await db.describe(`${withInputs(all, emptySql)} ${sql}`).catch((cause: unknown) => {
+  const sql = await formatQuery(db, outlineDefinitions(query));
+  const columns = await describe(db, query, all).catch((cause: unknown) => {
     throw bindingRefusal(cause);
   });
   const aggregates = calls.some((name) => functions.aggregates.has(name));
@@ -90,8 +89,8 @@ export async function planQuery(
 
   const positions = key.map((name) => columns.findIndex((column) => sameName(column.name, name)));
   const branches = await anchorBranches(db, selects, lineage, positions);
-  const anchored = await formatQuery(db, query);
-  return db.describe(`${withInputs(all, emptySql)} ${anchored}`).then(
+  const anchored = await formatQuery(db, outlineDefinitions(query));
+  return describe(db, query, all).then(
     () => ({ sql: anchored, columns, branches, aggregates }),
     () => whole('its select list cannot take the anchor'),
   );
@@ -108,6 +107,13 @@ export function withInputs(inputs: readonly Input[], rowsOf: (input: Input) => s
 
 export function emptySql({ table }: Input): string {
   return `select ${table.columns.map(({ name, type }) => `null::${type} as ${identifier(name)}`).join(', ')} where false`;
+}
+
+/** Binds the query itself: as a subquery, two columns of one name would be renamed in silence. */
+async function describe(db: Database, query: QueryNode, inputs: readonly Input[]): Promise<Column[]> {
+  const { cte_map: empty } = await parseQuery(db, `${withInputs(inputs, emptySql)} select 1`);
+  const outlined = outlineDefinitions(query);
+  return db.describe(await formatQuery(db, { ...outlined, cte_map: { map: [...empty.map, ...outlined.cte_map.map] } }));
 }
 
 function inputOf(query: QueryNode, ref: TableRef, table: InputTable, index: number): Input {

@@ -1,6 +1,6 @@
 import { alternativesOf, commonEquality } from './equality.js';
 import type { Functions } from './functions.js';
-import type { Equality, Input } from './inputs.js';
+import type { Equality, Input, InputColumn } from './inputs.js';
 import { foldCase } from './names.js';
 import { type Expression, expressionsOf } from './syntax.js';
 
@@ -57,6 +57,11 @@ export function columnRef(...path: string[]): Expression {
 
 export function columnTerm(input: Input, column: string): Term {
   return termFrom(input, columnRef(column), false);
+}
+
+/** The input's column, if the term is nothing more. */
+export function columnOf(term: Term | undefined): InputColumn | undefined {
+  return term?.input.table.columns.find(({ name }) => name === term.expression.column_names?.[0]);
 }
 
 export function keyOf(input: Input): Term[] {
@@ -120,7 +125,8 @@ export class Resolver {
     return termFrom(first.input, JSON.parse(JSON.stringify(expression, substitute)) as Expression, nullable);
   }
 
-  #isRowWise({ class: kind, function_name: name = '' }: Expression): boolean {
+  #isRowWise({ class: kind, type, function_name: name = '' }: Expression): boolean {
+    if (type === 'GROUPING_FUNCTION') return false;
     const { aggregates, expanding } = this.functions;
     return ROW_WISE_CLASSES.has(kind) && !aggregates.has(name.toLowerCase()) && !expanding.has(name.toLowerCase());
   }

@@ -51,7 +51,7 @@ export interface TableRef {
 export interface QueryNode {
   type: string;
   modifiers: { type: string; distinct_on_targets?: Expression[]; orders?: unknown[]; [other: string]: unknown }[];
-  cte_map: { map: { key: string; value: { query_node: QueryNode; aliases?: string[] } }[] };
+  cte_map: { map: { key: string; value: { query_node: QueryNode; aliases?: string[]; materialized: string } }[] };
   /** Of a recursive definition. */
   cte_name?: string;
   aliases?: string[];

@@ -13,7 +13,7 @@ const SCHEMA = `
   create table t (
     id int primary key, plain text, bounded varchar(9), short char(3), long char(5), caseless citext,
     whole bigint, cents numeric(12,2), mills numeric(20,3), free numeric, single real, wide float8,
-    blind text collate blind, document jsonb, pair pair, tags citext[])`;
+    blind text collate blind, document jsonb, pair pair, tags citext[], vast numeric(38,0))`;
 const insert = (id: number, text: string, number: string) =>
   `insert into t values (${[id, ...TEXTS.map(() => text), ...NUMBERS.map(() => number)].join(', ')});`;
 const FIRST_ROWS = insert(1, "'a'", '1.0') + insert(2, "'a '", '1.000') + insert(3, "'A'", '0.1');
@@ -79,6 +79,7 @@ test('a comparison that cannot be made to agree is refused, with the column name
     ['where short in (select long from t)', 'matches the column short'],
     ['join t b on (a.id, a.caseless) = (b.id, b.caseless)', 'matches the column caseless'],
     ['where (id, short) in (select id, plain from t)', 'matches the column short'],
+    ['where vast in (select cents from t)', 'matches the columns vast and cents by IN'],
     ['join t b on a.blind = b.plain', 'compares the column blind, whose collation'],
     ['join t b on a.document = b.document', 'compares the column document, whose type'],
     ['join t b using (pair)', 'compares the column pair'],

@@ -170,6 +170,10 @@ test.each([
   ['select order_id as id from orders order by total limit 10', 'its LIMIT is not divided'],
   ['select state as id, count(*) as n from customers group by rollup (state)', 'its GROUP BY is not divided'],
   ['select state as id, count(*) as n from orders left join customers using (customer_id) group by 1', 'its GROUP BY'],
+  [
+    `select id from (select lower(state) as id from customers group by state, rollup (lower(state)))`,
+    'there is no table',
+  ],
   ['select order_id as id from orders full join customers using (customer_id)', 'there is no table'],
   ['from (select order_id as id from orders union all select -line from items)', 'there is no table'],
   ['select order_id as id from orders union select order_id from items', 'it combines SELECTs'],

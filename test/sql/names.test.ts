@@ -17,6 +17,8 @@ const insert = (id: number) => `
 const QUERIES = [
   'select id, v from ORDERS',
   'select id, v from "Orders"',
+  `with a as (select id + 1 as v from orders), b as (select * from a)
+   select id, (with a as (select o.id + v as v from b) select max(v) from a) as v from orders o`,
   `select 'é' as e, "Orders".id, a.v || "Orders".v as v from Orders a join "Orders" using (id)`,
   'select id, v as "Orders" from Orders as "Orders"',
   'select a.id, a.v || b.v as v from public.orders a join "Süd" . Orders b using (id)',
@@ -48,4 +50,14 @@ test('an excluded column stays out of the lake, and a misspelt exclusion is refu
   expect(await excluding('"Ärger", PASSWORD')).toEqual([{ id: 1, v: 'lower' }]);
   await expect(excluding('"Ärger", pasword')).rejects.toThrow(/The query of safe is refused.*pasword/);
   await expect(excluding('password')).rejects.toThrow('Hudi cannot store a column named "Ärger"');
+});
+
+test('a name inside a CTE does not bind to a table beside the use of that CTE', async () => {
+  const database = await createDatabase();
+  await database.query(`${SCHEMA}; ${insert(1)}; ${insert(2)}`);
+  const query = `
+    with newest as (select id as latest, row_number() over (order by id desc) as n from orders qualify n = 1)
+    select id, latest from (select id, id as n from orders) o, newest`;
+  const rows = await withEmbedded(database, { tables: { t: { query, key: 'id' } } }, ({ read }) => read('t'));
+  expect(rows.sort((a, b) => a.id - b.id)).toEqual([1, 2].map((id) => ({ id, latest: 2 })));
 });

@@ -48,3 +48,9 @@ test('the longest intervals keep every microsecond', async () => {
   const rows = await withEmbedded(database, { tables: { t: {} } }, ({ read }) => read('t'));
   expect(rows.sort((a, b) => a.id - b.id)).toEqual(await database.query('select id, span::text from t order by id'));
 });
+
+test('a table of one narrow column is stored', async () => {
+  const database = await createDatabase();
+  await database.query('create table t (id int primary key); insert into t values (1)');
+  expect(await withEmbedded(database, { tables: { t: {} } }, ({ read }) => read('t'))).toEqual([{ id: 1 }]);
+});
