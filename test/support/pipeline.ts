@@ -1,15 +1,19 @@
 import { execFile } from 'node:child_process';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { PassThrough } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import { expect, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { readHead } from '../../src/commit/head.js';
+import type { Config } from '../../src/config/config.js';
 import { loadConfig } from '../../src/config/load.js';
 import { Child } from '../../src/demo/child.js';
 import { CLI_FILE } from '../../src/demo/cli.js';
 import { SHOP_TABLE, shopSql, shopTables } from '../../src/demo/shop.js';
 import type { Progress } from '../../src/pipeline/progress.js';
 import { parseLsn } from '../../src/postgres/lsn.js';
+import { runQuery } from '../../src/query/run.js';
 import { openStore } from '../../src/storage/open.js';
 import type { Store } from '../../src/storage/store.js';
 import { temporaryFolder } from './folder.js';
@@ -141,12 +145,10 @@ export class TestPipeline {
     await service.waitFor('the lake caught up', isThere, timeoutMs);
   }
 
+  /** Without flags it runs in this process, which spares most checks the start of a command. */
   async query<Row = any>(sql: string, ...flags: string[]): Promise<Row[]> {
-    const { stdout } = await this.run('query', '--format=json', ...flags, sql);
-    return stdout
-      .split('\n')
-      .filter(Boolean)
-      .map((line) => JSON.parse(line));
+    if (flags.length === 0) return queryLake(await loadConfig(join(this.folder, 'lakejoin.yaml')), sql);
+    return parseLines((await this.run('query', '--format=json', ...flags, sql)).stdout);
   }
 
   /** The table's completed instants, oldest first. */
@@ -172,6 +174,18 @@ export class TestPipeline {
     );
     return actual.length;
   }
+}
+
+export async function queryLake<Row = any>(config: Config, sql: string): Promise<Row[]> {
+  const out = new PassThrough();
+  const written = text(out);
+  await runQuery(config, sql, { format: 'json' }, out);
+  out.end();
+  return parseLines(await written);
+}
+
+function parseLines(lines: string) {
+  return lines.split('\n').flatMap((line) => (line ? [JSON.parse(line)] : []));
 }
 
 /** In any order of rows and of columns. A failure shows only the rows that differ. */

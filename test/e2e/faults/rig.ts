@@ -1,7 +1,5 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { PassThrough } from 'node:stream';
-import { text } from 'node:stream/consumers';
 import { expect, inject, vi } from 'vitest';
 import { controlPrefix } from '../../../src/commit/head.js';
 import type { Config } from '../../../src/config/config.js';
@@ -9,9 +7,8 @@ import { loadConfig } from '../../../src/config/load.js';
 import type { Child } from '../../../src/demo/child.js';
 import { freePort } from '../../../src/demo/free-port.js';
 import { SHOP_TABLE, shopSql } from '../../../src/demo/shop.js';
-import { runQuery } from '../../../src/query/run.js';
 import { FaultyS3, type Match, type Rule, type S3Request } from '../../support/faulty-s3.js';
-import { expectSameRows, type PipelineOptions, TestPipeline } from '../../support/pipeline.js';
+import { expectSameRows, queryLake, type PipelineOptions, TestPipeline } from '../../support/pipeline.js';
 
 export const SNAPSHOT = 'Taking a snapshot';
 /** For tests that go through every step of something, on a busy machine. */
@@ -46,11 +43,7 @@ export class Rig {
 
   /** What `lakejoin query` gives, without the cost of a process. */
   async lakeRows(table = SHOP_TABLE): Promise<object[]> {
-    const out = new PassThrough();
-    const lines = text(out);
-    await runQuery(this.direct, `select * exclude (operation_ts) from ${table}`, { format: 'json' }, out);
-    out.end();
-    return sorted((await lines).split('\n').flatMap((line) => (line ? [JSON.parse(line)] : [])));
+    return sorted(await queryLake(this.direct, `select * exclude (operation_ts) from ${table}`));
   }
 
   async postgresRows(table = SHOP_TABLE): Promise<object[]> {
