@@ -1,22 +1,9 @@
 /** Random queries that mean the same to DuckDB and to Postgres, each with a key that is unique and never null. */
 import type { Dice } from './dice.js';
 import { type Kind, randomValue, type Table } from './tables.js';
+import { computed, list, nullable, ofKind, type Rows, type Value } from './values.js';
 
 export type Dialect = 'duckdb' | 'postgres';
-
-interface Value {
-  readonly sql: string;
-  readonly kind: Kind | 'list';
-  readonly isNullable: boolean;
-}
-
-/** Something to select from. Its values are spelled as the enclosing query would spell them. */
-interface Rows {
-  readonly sql: string;
-  readonly values: readonly Value[];
-  /** Together they are unique, even where an outer join has made some of them null. */
-  readonly key: readonly Value[];
-}
 
 const MAX_DEPTH = 2;
 const COMPARABLE: Record<string, Kind[]> = {
@@ -26,11 +13,6 @@ const COMPARABLE: Record<string, Kind[]> = {
   char: ['char', 'text'],
   citext: ['citext', 'text'],
 };
-
-const computed = (sql: string, kind: Value['kind'] = 'int'): Value => ({ sql, kind, isNullable: true });
-const list = (values: readonly Value[]) => values.map(({ sql }) => sql).join(', ');
-const ofKind = (values: readonly Value[], ...kinds: string[]) => values.filter(({ kind }) => kinds.includes(kind));
-const nullable = (values: readonly Value[]) => values.map((value) => ({ ...value, isNullable: true }));
 
 export function randomQuery(dice: Dice, tables: readonly Table[], dialect: Dialect): { sql: string; key: string[] } {
   const writer = new QueryWriter(dice, tables, dialect);
@@ -77,7 +59,9 @@ class QueryWriter {
     const groups = dice.chance(8) ? [] : this.#groups(from);
     const aggregates = dice.several(1, 3, () => this.#aggregate(from));
     const having = dice.chance(30) ? ` having ${dice.pick(['count(*) > 1', `sum(${this.#int(from)}) < 5`])}` : '';
-    if (groups.length > 1 && dice.chance(15)) {
+    // Postgres 15 gives wrong subtotals where two columns of a subquery are one column of a table.
+    const areApart = groups.filter(({ sql }) => /\.v\d/.test(sql)).length < 2;
+    if (groups.length > 1 && dice.chance(15) && areApart) {
       const sets = `group by ${groups[0]!.sql}, rollup (${list(groups.slice(1))})`;
       const key = [...nullable(groups), computed(`grouping(${list(groups)})`)];
       return this.#select(key, aggregates, `from ${from.sql} ${sets}${having}`);
