@@ -3,6 +3,7 @@ import { messageOf } from '../errors.js';
 import { CommitDraft, type PreparedCommit } from '../hudi/commit-draft.js';
 import type { Batch } from '../postgres/batcher.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
+import { explainRowFailure } from '../sink/results.js';
 import { sinkChanges } from '../sink/sink.js';
 import type { InputTable } from '../sql/inputs.js';
 import { evaluateChanges, oldColumnsOf } from '../state/evaluate.js';
@@ -37,7 +38,9 @@ export function applyBatch(
 
     const commits: PreparedCommit[] = [];
     for (const output of outputs) {
-      const evaluation = await evaluateChanges(db, output.plan, changes, batch.time);
+      const evaluation = await evaluateChanges(db, output.plan, changes, batch.time).catch((error: unknown) =>
+        explainRowFailure(output, error),
+      );
       if (!evaluation) continue;
       const table = lake.tableFor(output.definition);
       let draft: CommitDraft | undefined;

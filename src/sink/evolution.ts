@@ -1,3 +1,4 @@
+import { digitsOf, MAX_DIGITS } from '../duckdb/decimals.js';
 import { LakejoinError } from '../errors.js';
 import type { StoredColumn } from '../hudi/columns.js';
 import type { HudiTable } from '../hudi/table.js';
@@ -12,7 +13,6 @@ export interface Evolution {
   readonly obstacles: readonly string[];
 }
 
-const WHOLE_DIGITS: Readonly<Record<string, number>> = { INTEGER: 10, BIGINT: 19 };
 const WIDER_TYPES: Readonly<Record<string, readonly string[]>> = {
   INTEGER: ['BIGINT', 'DOUBLE'],
   FLOAT: ['DOUBLE'],
@@ -65,11 +65,6 @@ function widens(from: string, to: string): boolean {
   const [before, after] = [digitsOf(from), to.startsWith('DECIMAL') ? digitsOf(to) : undefined];
   // A scale that grows within 38 digits counts: each value is checked as it is stored.
   if (before && after)
-    return after.scale >= before.scale && (after.whole >= before.whole || after.whole + after.scale === 38);
+    return after.scale >= before.scale && (after.whole >= before.whole || after.whole + after.scale === MAX_DIGITS);
   return WIDER_TYPES[from]?.includes(to) ?? false;
-}
-
-function digitsOf(type: string): { whole: number; scale: number } | undefined {
-  const [, precision = WHOLE_DIGITS[type], scale = 0] = /^DECIMAL\((\d+),(\d+)\)$/.exec(type) ?? [];
-  return precision === undefined ? undefined : { whole: Number(precision) - Number(scale), scale: Number(scale) };
 }

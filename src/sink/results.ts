@@ -20,23 +20,14 @@ export async function collectResults(
   rows: string,
   digested?: readonly number[],
 ): Promise<string> {
-  const { plan, columns, definition } = output;
+  const { plan, columns } = output;
   const values = columns.map((column, index) => `${storeSql(plan.columns[index]!, column)} as c${index}`);
   await db
     .run(
       `create temp table fresh as
        select ${values.join(', ')}, ${anchorColumns(output).join(', ')}, _lj_time from (${rows})`,
     )
-    .catch((cause: unknown) => {
-      if (asResourceError(cause) || !/^(Conversion|Out of Range|Invalid Input) Error/.test(messageOf(cause)))
-        throw cause;
-      throw new DataError(
-        'blocked',
-        `The query of ${definition.name} fails on a row: ${duckdbProblem(cause)}`,
-        'Correct the row in Postgres, or make the query allow for it, as with try_cast.',
-        { cause },
-      );
-    });
+    .catch((error: unknown) => explainRowFailure(output, error));
   const key = sinkNames(output.key);
   await refuseKeys(
     db,
@@ -44,6 +35,17 @@ export async function collectResults(
     `select ${key.join(', ')} from fresh group by all having count(*) > 1 or ${key.map((it) => `${it} is null`).join(' or ')}`,
   );
   return `select *, rowid as _lj_position, ${digestSql(output, digested)} as _lj_digest from fresh`;
+}
+
+/** Rethrows a query's failure on a value, as of a cast, as a row that blocks the pipeline. */
+export function explainRowFailure({ definition }: Output, cause: unknown): never {
+  if (asResourceError(cause) || !/^(Conversion|Out of Range|Invalid Input) Error/.test(messageOf(cause))) throw cause;
+  throw new DataError(
+    'blocked',
+    `The query of ${definition.name} fails on a row: ${duckdbProblem(cause)}`,
+    'Correct the row in Postgres, or make the query allow for it, as with try_cast.',
+    { cause },
+  );
 }
 
 /** Stops at the first of some keys that are null or not unique. */

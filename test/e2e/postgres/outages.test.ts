@@ -52,7 +52,7 @@ test('a fast shutdown does not wait for a checkpoint, nor for a backlog that we 
   // The first batch is stuck on its way to storage, the second is full, and the rest fills the socket.
   for (let batch = 0; batch < 4; batch++) {
     await pipeline.sql(
-      `insert into t select ${batch} * 5000 + g, g, repeat('x', 4000) from generate_series(1, 5000) g`,
+      `insert into t select ${batch} * 5000 + g, g, repeat('x', 7000) from generate_series(1, 5000) g`,
     );
   }
   const upload = s3.hold({ operation: 'put', key: /staging/ });
