@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { Database } from '../duckdb/database.js';
-import { listLiteral, literal } from '../duckdb/quote.js';
+import { literal } from '../duckdb/quote.js';
 import { mayHaveShortPages, trimPadding } from './parquet-padding.js';
 
 export interface ParquetFile {
@@ -16,15 +16,6 @@ export interface ParquetInput {
   /** The Avro schema, with meta columns. */
   readonly schema: string;
   readonly folder: string;
-}
-
-/** Every file lists all of an enum's values. */
-const MAX_ENUM_VALUES = 256;
-
-/** SQL for the text at a row's index. As an enum, a long text that repeats takes half the work out of writing. */
-export function repeatedTextSql(texts: readonly string[], index: string): string {
-  const type = texts.length <= MAX_ENUM_VALUES ? `enum(${[...new Set(texts)].map(literal).join(', ')})` : 'varchar';
-  return `(${listLiteral(texts)}::${type}[])[${index} + 1]`;
 }
 
 /** Writes all the files in one pass, which is several times quicker than a statement for each. */

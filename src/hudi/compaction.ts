@@ -1,5 +1,6 @@
 import type { Database } from '../duckdb/database.js';
-import { repeatedTextSql, writeBaseFiles } from './base-file.js';
+import { listLiteral } from '../duckdb/quote.js';
+import { writeBaseFiles } from './base-file.js';
 import type { CommitDraft } from './commit-draft.js';
 import { dataFileName } from './file-names.js';
 import { readSlices } from './reader.js';
@@ -59,7 +60,7 @@ export async function writeCompacted(
   const rows = await readSlices(db, draft.table, slices);
   try {
     const sql = `
-      select * exclude (_lj_slice) replace (${repeatedTextSql(names.map(dataFileName), '_lj_slice')} as _hoodie_file_name),
+      select * exclude (_lj_slice) replace (${listLiteral(names.map(dataFileName))}[_lj_slice + 1] as _hoodie_file_name),
              _lj_slice as _lj_file
       from (${rows.sql})`;
     const files = await writeBaseFiles(db, { sql, schema: draft.fileSchema, folder: draft.folder });

@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Database } from '../duckdb/database.js';
 import { identifiers, listLiteral, literal } from '../duckdb/quote.js';
-import { type ParquetInput, repeatedTextSql, writeBaseFiles, writeParquetFiles } from './base-file.js';
+import { type ParquetInput, writeBaseFiles, writeParquetFiles } from './base-file.js';
 import type { CommitDraft } from './commit-draft.js';
 import { MissingFile } from './damage.js';
 import { type DataFileName, dataFileName, dataFilePath, type FileGroupId } from './file-names.js';
@@ -27,6 +27,8 @@ export interface NetChanges {
   readonly groups: readonly GroupChange[];
 }
 
+/** Every file lists all of an enum's values. */
+const MAX_ENUM_VALUES = 256;
 /** Bounds the keys that are JavaScript strings at one time. */
 const KEYS_PER_DELETE_BLOCK = 250_000;
 
@@ -41,12 +43,15 @@ export async function writeChanges(db: Database, draft: CommitDraft, changes: Ne
   });
   const input = (isNew: boolean): ParquetInput => {
     const fileNames = targets.map(({ file }) => (isNew ? dataFileName(file) : file.fileId));
+    // An enum is quicker to write than a long text, but in an encoding that old readers of plain Parquet refuse.
+    const pick = (texts: readonly string[], asEnum = false): string =>
+      `(${listLiteral(texts)}${asEnum ? `::enum(${texts.map(literal).join(', ')})[]` : ''})[_lj_target + 1]`;
     const sql = `
-      select ${repeatedTextSql([instant], '0')} as _hoodie_commit_time,
+      select ${literal(instant)} as _hoodie_commit_time,
              ${literal(`${instant}_0_`)} || _lj_number as _hoodie_commit_seqno,
              ${keySql(draft)} as _hoodie_record_key,
-             ${listLiteral(targets.map(({ partition }) => partition))}[_lj_target + 1] as _hoodie_partition_path,
-             ${repeatedTextSql(fileNames, '_lj_target')} as _hoodie_file_name,
+             ${pick(targets.map(({ partition }) => partition))} as _hoodie_partition_path,
+             ${pick(fileNames, !isNew && fileNames.length <= MAX_ENUM_VALUES)} as _hoodie_file_name,
              ${identifiers(draft.columns.map(({ name }) => name))},
              _lj_target as _lj_file
       from ${changes.relation}

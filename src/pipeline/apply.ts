@@ -20,12 +20,12 @@ export function applyBatch(
   batch: Batch,
   reached: Progress,
 ): Promise<CheckpointResult> {
-  const { outputs, layout } = source.blueprint;
+  const { outputs } = source.blueprint;
   const plans = outputs.map(({ plan }) => plan);
   const minOrdering = reached.ordering + 1;
   const progress = { ...reached, checkpoint: randomUUID(), ordering: Math.max(minOrdering, batch.time) };
 
-  return ledger.checkpoint(lake, layout, async ({ groups, churn, folder }) => {
+  return ledger.checkpoint(lake, async ({ groups, churn, folder }) => {
     const changes = new Map<InputTable, MirrorChange>();
     for (const [table, spooled] of batch.changes) {
       const change = await applyChanges(db, table, spooled, oldColumnsOf(table, plans), churn).catch(

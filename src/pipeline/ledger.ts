@@ -13,7 +13,6 @@ import type { Progress } from './progress.js';
 
 /** What the state says of itself. */
 interface StateRecord {
-  readonly layout: string;
   readonly progress: Progress;
   /** The lake that the outbox applies to. */
   readonly parent: string;
@@ -55,7 +54,7 @@ export class Ledger {
 
   /** Undefined unless the state is at the lake's checkpoint. */
   get layout(): string | undefined {
-    return this.#record?.layout;
+    return this.#record?.progress.layout;
   }
 
   /** Opens the state, and publishes its last checkpoint if the lake stopped just short of it. Tells whether it did. */
@@ -77,11 +76,7 @@ export class Ledger {
   }
 
   /** Runs the work as one transaction of the state, and then publishes its commits. */
-  async checkpoint(
-    lake: Lake,
-    layout: string,
-    work: (books: Books) => Promise<CheckpointResult>,
-  ): Promise<CheckpointResult> {
+  async checkpoint(lake: Lake, work: (books: Books) => Promise<CheckpointResult>): Promise<CheckpointResult> {
     const before = this.#record;
     const { outbox: folder } = this.folder;
     const books = { groups: new Map(before?.groups), churn: { appended: 0, killed: 0, ...before?.churn }, folder };
@@ -90,7 +85,6 @@ export class Ledger {
     const { result, record } = await this.db.transaction(async () => {
       const result = await work(books);
       const record = {
-        layout,
         progress: withInstants(result.progress, result.commits),
         parent: this.#lakeId(),
         outbox: await sealOutbox(folder, filesOf(result.commits)),

@@ -63,7 +63,7 @@ export async function load(parts: Parts, rebuild: readonly string[]): Promise<Ch
   const snapshot = await Snapshot.open(source.endpoint, exported.name).finally(() => exported.close());
   const before = lake.writer.progress;
   const result = await ledger
-    .checkpoint(lake, layout, async (books) => {
+    .checkpoint(lake, async (books) => {
       books.churn.appended = await copyTables(db, snapshot, tables, log);
       const progress: Progress = {
         checkpoint: randomUUID(),

@@ -17,7 +17,7 @@ function explainBranch({ inputs, anchor, whyNoAnchor }: Branch): string[] {
   const ways = new Map<Input, string>([[anchor.route.input, 'its own anchor']]);
   const walk = (parent: Route<TermSql>, rest: readonly string[]): void => {
     for (const child of parent.children) {
-      const hops = [`${spell(child.input, child.terms)} = ${spell(parent.input, child.onto)}`, ...rest];
+      const hops = [`${spell(child.terms)} = ${spell(child.onto)}`, ...rest];
       ways.set(child.input, `the anchors found by ${hops.join(', then ')}`);
       walk(child, hops);
     }
@@ -25,7 +25,7 @@ function explainBranch({ inputs, anchor, whyNoAnchor }: Branch): string[] {
   walk(anchor.route, []);
   const { input, terms } = anchor.route;
   return [
-    `Anchor: ${anchor.isRow ? 'each row' : 'each group of rows'} of ${label(input)}, by ${spell(input, terms)}`,
+    `Anchor: ${anchor.isRow ? 'each row' : 'each group of rows'} of ${label(input)}, by ${spell(terms)}`,
     ...inputs.map(
       (it) =>
         `A change to ${label(it)} recomputes ${ways.get(it) ?? 'everything, because no equality ties it to the anchor'}.`,
@@ -37,10 +37,8 @@ function label({ table, alias }: Input): string {
   return table.name.endsWith(alias) && table.name.split('.').at(-1) === alias ? table.name : `${table.name} (${alias})`;
 }
 
-function spell({ alias }: Input, terms: readonly TermSql[]): string {
-  const spelled = terms.map(({ sql, columns, isColumn }) =>
-    isColumn ? `${alias}.${columns[0]}` : sql.slice('try('.length, -1),
-  );
+function spell(terms: readonly TermSql[]): string {
+  const spelled = terms.map((term) => term.label);
   return spelled.length === 1 ? spelled[0]! : `(${spelled.join(', ')})`;
 }
 

@@ -23,7 +23,9 @@ import {
 export interface TermSql {
   readonly sql: string;
   readonly columns: readonly string[];
-  readonly isColumn: boolean;
+  readonly type: string;
+  /** For people. */
+  readonly label: string;
 }
 
 /** One SELECT of a UNION ALL, or else the whole query. */
@@ -170,20 +172,30 @@ function whyNoAnchor({ groupings }: Block): string {
     : 'there is no table that every result comes from one row of';
 }
 
+/** The query may guard an expression or a comparison with a filter, which a route does not apply: neither may fail. */
 async function routeSql(db: Database, { input, terms, onto, children }: Route<Term>): Promise<Route<TermSql>> {
-  const termsSql = async (list: readonly Term[]): Promise<TermSql[]> => {
-    const rendered: TermSql[] = [];
-    for (const { expression, columns } of list) {
-      const isColumn = expression.class === 'COLUMN_REF';
-      // The query may guard an expression with a filter, which a route does not apply.
-      const sql = isColumn ? identifier(columns[0]!) : `try(${await formatExpression(db, expression)})`;
-      rendered.push({ sql, columns, isColumn });
-    }
-    return rendered;
-  };
-  const route: Route<TermSql> = { input, terms: await termsSql(terms), onto: await termsSql(onto), children: [] };
+  const route = { input, terms: [] as TermSql[], onto: [] as TermSql[], children: [] as Route<TermSql>[] };
+  for (const [at, term] of terms.entries()) {
+    const own = await termSql(db, term);
+    const other = onto[at] && (await termSql(db, onto[at]));
+    route.terms.push(other ? comparableWith(own, other) : own);
+    if (other) route.onto.push(comparableWith(other, own));
+  }
   for (const child of children) route.children.push(await routeSql(db, child));
   return route;
+}
+
+async function termSql(db: Database, { input, expression, columns }: Term): Promise<TermSql> {
+  const isColumn = expression.class === 'COLUMN_REF';
+  const text = isColumn ? identifier(columns[0]!) : await formatExpression(db, expression);
+  const sql = isColumn ? text : `try(${text})`;
+  const [described] = await db.describe(`select ${sql} from (${emptySql(input)})`);
+  return { sql, columns, type: described!.type.toString(), label: isColumn ? `${input.alias}.${columns[0]}` : text };
+}
+
+/** DuckDB compares text with another type by casting the text. */
+function comparableWith(term: TermSql, { type }: TermSql): TermSql {
+  return term.type === 'VARCHAR' && type !== 'VARCHAR' ? { ...term, sql: `try_cast(${term.sql} as ${type})` } : term;
 }
 
 function bindingRefusal(cause: unknown): LakejoinError {

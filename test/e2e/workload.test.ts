@@ -113,15 +113,12 @@ test('changes that alter no result make no commit', async () => {
   expect(await pipeline.expectEqual()).toBe(4);
 });
 
-test('a join that fails to cast a changed row blocks on it, until the row is corrected', async () => {
-  const query = 'select o.order_id, n.note from orders o join notes n on n.order_code = o.order_id';
-  const sql = `${shopSql('schema')} ${shopSql('seed')} create table notes (order_code text primary key, note text)`;
-  const pipeline = await TestPipeline.create({ sql, tables: { noted: { query, key: ['order_id'] } } });
+test('a row that the query filters out before a join casts it does not block the pipeline', async () => {
+  const join = "select o.order_id, n.note from orders o join notes n on n.code <> 'one' and n.code = o.order_id";
+  const sql = `${shopSql('schema')} ${shopSql('seed')}
+    create table notes (code text primary key, note text); insert into notes values ('one', 'fragile')`;
+  const pipeline = await TestPipeline.create({ sql, tables: { noted: { query: join, key: ['order_id'] } } });
   await pipeline.sync();
-  await pipeline.sql("insert into notes values ('one', 'fragile')");
-  const { code, stderr } = await pipeline.attempt('run', '--once');
-  expect(code).toBe(1);
-  expect(stderr).toMatch(/The query of noted fails on a row: .*\nCorrect the row/);
-  await pipeline.sync("update notes set order_code = '1'");
-  expect(await pipeline.expectEqual('noted', `${query}::text`)).toBe(1);
+  await pipeline.sync("update notes set code = '1'; insert into notes values ('one', 'again')");
+  expect(await pipeline.expectEqual('noted', `${join}::text`)).toBe(1);
 });
