@@ -208,7 +208,7 @@ test.each([
 });
 
 test('refuses files that are missing, huge, deeply nested or not UTF-8', async () => {
-  await expect(loadConfig('/no/lakejoin.yaml')).rejects.toMatchObject({ remedy: expect.stringContaining('init') });
+  await expect(loadConfig('/no/lakejoin.yaml')).rejects.toMatchObject({ remedy: expect.stringContaining('-c FILE') });
   expect(await failureOf(`${MINIMAL}#${' '.repeat(1e6)}`)).toContain('larger than 1MB');
   expect(await failureOf(`state: ${'['.repeat(20_000)}${']'.repeat(20_000)}`)).toContain('yaml:1');
   expect(await failureOf(Buffer.from(`\ufeff${MINIMAL}`, 'utf16le'))).toContain('not UTF-8');

@@ -186,7 +186,13 @@ export class FaultyS3 {
     this.requests.push(seen);
     const forward = async (changed?: IncomingHttpHeaders): Promise<Answer> => {
       const headers = changed ? signedAgain(incoming, changed, this.#target) : incoming.headers;
-      const outgoing = request(this.#target.endpoint, { method: incoming.method, path: incoming.url, headers });
+      // The store may close a kept connection just as we reuse it, which would lose a request that must land.
+      const outgoing = request(this.#target.endpoint, {
+        method: incoming.method,
+        path: incoming.url,
+        headers,
+        agent: false,
+      });
       const reply = await new Promise<IncomingMessage>((resolve, reject) =>
         outgoing.on('response', resolve).on('error', reject).end(body),
       );
