@@ -1,4 +1,4 @@
-import { type DuckDBType, DuckDBTypeId } from '@duckdb/node-api';
+import { type DuckDBType, DuckDBTypeId } from '../packages/duckdb.js';
 import type { Column } from '../duckdb/database.js';
 import { identifier } from '../duckdb/quote.js';
 import { LakejoinError } from '../errors.js';

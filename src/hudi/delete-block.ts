@@ -1,6 +1,6 @@
 /** The content of a delete block: a version, a length and one Avro `HoodieDeleteRecordList`. */
-import { createRequire } from 'node:module';
 import type Avro from 'avsc';
+import { require } from '../packages/require.js';
 
 const CONTENT_VERSION = 3;
 const PREFIX_BYTES = 8;
@@ -22,7 +22,7 @@ let codecs: Codecs | undefined;
 
 /** Loading avsc takes 15 ms, which a query over a table without deletes need not pay. */
 function loadCodecs(): Codecs {
-  const avro = createRequire(import.meta.url)('avsc') as typeof Avro;
+  const avro = require('avsc') as typeof Avro;
   const record = (name: string, fields: Record<string, unknown>): Avro.Type =>
     avro.Type.forSchema({
       type: 'record',

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import pg from 'pg';
 import type { LakejoinError } from '../errors.js';
+import { Client } from '../packages/pg.js';
 import { explainPostgresError } from './errors.js';
 
 /** Opens connections to one database. They all end when `signal` aborts. */
@@ -39,7 +39,7 @@ export class Connection {
   #lastQuery: Promise<unknown> = Promise.resolve();
 
   private constructor(
-    readonly client: pg.Client,
+    readonly client: Client,
     signal: AbortSignal,
   ) {
     this.#signal = signal;
@@ -49,7 +49,7 @@ export class Connection {
 
   static async open({ url, signal }: Endpoint, kind: 'sql' | 'replication' = 'sql'): Promise<Connection> {
     signal.throwIfAborted();
-    const client = new pg.Client({
+    const client = new Client({
       connectionString: url,
       fallback_application_name: 'lakejoin',
       connectionTimeoutMillis: CONNECT_TIMEOUT_MS,

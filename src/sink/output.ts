@@ -1,4 +1,4 @@
-import { BIGINT } from '@duckdb/node-api';
+import { BIGINT } from '../packages/duckdb.js';
 import type { TableConfig } from '../config/config.js';
 import { LakejoinError } from '../errors.js';
 import { storableName, type StoredColumn, storedColumn } from '../hudi/columns.js';

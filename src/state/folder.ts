@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { DuckDBInstance } from '@duckdb/node-api';
+import { DuckDBInstance } from '../packages/duckdb.js';
 import { asResourceError } from '../duckdb/errors.js';
 import { LakejoinError, messageOf } from '../errors.js';
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { S3Client } from '@aws-sdk/client-s3';
+import { S3Client } from '../packages/s3.js';
 import type { StoreLocation } from './store.js';
 
 export type S3Location = Extract<StoreLocation, { kind: 's3' }>;

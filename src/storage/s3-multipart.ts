@@ -4,7 +4,7 @@ import {
   CompleteMultipartUploadCommand,
   CreateMultipartUploadCommand,
   UploadPartCommand,
-} from '@aws-sdk/client-s3';
+} from '../packages/s3.js';
 import type { S3Requests } from './s3-requests.js';
 
 /** Files up to this size go in one request. */

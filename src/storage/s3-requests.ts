@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { S3Client } from '@aws-sdk/client-s3';
+import type { S3Client } from '../packages/s3.js';
 import { LakejoinError } from '../errors.js';
 import { createS3Client, type S3Location } from './s3-client.js';
 import { diagnose, type Diagnosis, tooSlow } from './s3-errors.js';

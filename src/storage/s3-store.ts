@@ -7,7 +7,7 @@ import {
   GetObjectCommand,
   ListObjectsV2Command,
   PutObjectCommand,
-} from '@aws-sdk/client-s3';
+} from '../packages/s3.js';
 import { onDisk, readRange, save } from './disk.js';
 import { checkedKey, checkedPrefix, sortedByKey } from './keys.js';
 import type { S3Location } from './s3-client.js';

@@ -1,11 +1,10 @@
 /** DuckDB's Node API has no Arrow export, but the two lay most types out alike. */
-import { type DuckDBType, DuckDBTypeId } from '@duckdb/node-api';
-import duckdb from '@duckdb/node-bindings';
-import * as arrow from 'apache-arrow';
+import { type Arrow, arrow } from '../../packages/arrow.js';
+import { bindings, type DuckDBType, DuckDBTypeId } from '../../packages/duckdb.js';
 import { fieldName, mapTypeSql } from './result.js';
 import { type Cells, countOf, isSet, packBits, readFixed, readStrings, readValidity } from './vectors.js';
 
-const SAME_LAYOUT: Partial<Record<DuckDBTypeId, arrow.DataType>> = {
+const SAME_LAYOUT: Partial<Record<DuckDBTypeId, Arrow.DataType>> = {
   [DuckDBTypeId.BOOLEAN]: new arrow.Bool(),
   [DuckDBTypeId.TINYINT]: new arrow.Int8(),
   [DuckDBTypeId.SMALLINT]: new arrow.Int16(),
@@ -27,8 +26,8 @@ const SAME_LAYOUT: Partial<Record<DuckDBTypeId, arrow.DataType>> = {
   [DuckDBTypeId.BLOB]: new arrow.Binary(),
 };
 
-export function arrowType(type: DuckDBType): arrow.DataType {
-  const field = (name: string, child: DuckDBType, nullable = true): arrow.Field<arrow.DataType> =>
+export function arrowType(type: DuckDBType): Arrow.DataType {
+  const field = (name: string, child: DuckDBType, nullable = true): Arrow.Field<Arrow.DataType> =>
     new arrow.Field(name, arrowType(child), nullable);
   switch (type.typeId) {
     case DuckDBTypeId.DECIMAL:
@@ -40,7 +39,7 @@ export function arrowType(type: DuckDBType): arrow.DataType {
     case DuckDBTypeId.ARRAY:
       return new arrow.List(field('item', type.valueType));
     case DuckDBTypeId.MAP: {
-      const entry = new arrow.Struct<{ key: arrow.DataType; value: arrow.DataType }>([
+      const entry = new arrow.Struct<{ key: Arrow.DataType; value: Arrow.DataType }>([
         field('key', type.keyType, false),
         field('value', type.valueType),
       ]);
@@ -63,10 +62,10 @@ export function transferTypeSql(type: DuckDBType): string {
   });
 }
 
-export function arrowData(type: arrow.DataType, cells: Cells): arrow.Data {
+export function arrowData(type: Arrow.DataType, cells: Cells): Arrow.Data {
   const length = countOf(cells);
   const validity = readValidity(cells);
-  const data = (offsets?: Int32Array, values?: ArrayBufferView, children: arrow.Data[] = []): arrow.Data =>
+  const data = (offsets?: Int32Array, values?: ArrayBufferView, children: Arrow.Data[] = []): Arrow.Data =>
     new arrow.Data(type, 0, length, validity ? -1 : 0, [offsets, values, validity] as never, children);
 
   switch (type.typeId) {
@@ -83,11 +82,11 @@ export function arrowData(type: arrow.DataType, cells: Cells): arrow.Data {
     case arrow.Type.List:
     case arrow.Type.Map: {
       const { offsets, items } = readLists(cells, validity);
-      return data(offsets, undefined, [arrowData(type.children[0]!.type as arrow.DataType, items)]);
+      return data(offsets, undefined, [arrowData(type.children[0]!.type as Arrow.DataType, items)]);
     }
     case arrow.Type.Struct: {
-      const children = type.children.map((field: arrow.Field<arrow.DataType>, index) =>
-        arrowData(field.type, { ...cells, vector: duckdb.struct_vector_get_child(cells.vector, index) }),
+      const children = type.children.map((field: Arrow.Field<Arrow.DataType>, index) =>
+        arrowData(field.type, { ...cells, vector: bindings.struct_vector_get_child(cells.vector, index) }),
       );
       return data(undefined, undefined, children);
     }
@@ -115,6 +114,6 @@ function readLists(cells: Cells, validity: Uint8Array | undefined): { offsets: I
   const { vector } = cells;
   return {
     offsets,
-    items: { vector: duckdb.list_vector_get_child(vector), size: duckdb.list_vector_get_size(vector), rows },
+    items: { vector: bindings.list_vector_get_child(vector), size: bindings.list_vector_get_size(vector), rows },
   };
 }

@@ -1,8 +1,10 @@
-import { AsyncByteQueue, Field, makeData, RecordBatch, RecordBatchStreamWriter, Schema, Struct } from 'apache-arrow';
 import type { Database } from '../../duckdb/database.js';
+import { arrow } from '../../packages/arrow.js';
 import { arrowData, arrowType, transferTypeSql } from './arrow-columns.js';
 import { columnSql, distinctNames, type Result, selectSql, streamChunks } from './result.js';
 import { cellsOf } from './vectors.js';
+
+const { AsyncByteQueue, Field, makeData, RecordBatch, RecordBatchStreamWriter, Schema, Struct } = arrow;
 
 /** An Arrow IPC stream, with a record batch for each of DuckDB's chunks. */
 export async function* encodeArrow(db: Database, result: Result): AsyncGenerator<Uint8Array> {

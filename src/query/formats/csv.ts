@@ -1,4 +1,4 @@
-import type { DuckDBType } from '@duckdb/node-api';
+import type { DuckDBType } from '../../packages/duckdb.js';
 import type { Database } from '../../duckdb/database.js';
 import { literal } from '../../duckdb/quote.js';
 import { columnSql, isNumber, type Result, selectSql, streamChunks } from './result.js';

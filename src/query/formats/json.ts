@@ -1,4 +1,4 @@
-import { type DuckDBType, DuckDBTypeId } from '@duckdb/node-api';
+import { type DuckDBType, DuckDBTypeId } from '../../packages/duckdb.js';
 import type { Database } from '../../duckdb/database.js';
 import { literal } from '../../duckdb/quote.js';
 import { columnSql, distinctNames, isNumber, type Result, selectSql, streamChunks } from './result.js';

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { join } from 'node:path';
-import { type DuckDBType, DuckDBTypeId } from '@duckdb/node-api';
+import { type DuckDBType, DuckDBTypeId } from '../../packages/duckdb.js';
 import type { Database } from '../../duckdb/database.js';
 import { identifier, literal } from '../../duckdb/quote.js';
 import { columnSql, distinctNames, mapTypeSql, type Result, selectSql } from './result.js';

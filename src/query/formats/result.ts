@@ -1,4 +1,4 @@
-import { type DuckDBDataChunk, type DuckDBType, DuckDBTypeId } from '@duckdb/node-api';
+import { type DuckDBDataChunk, type DuckDBType, DuckDBTypeId } from '../../packages/duckdb.js';
 import type { Column, Database } from '../../duckdb/database.js';
 import { identifier, literal } from '../../duckdb/quote.js';
 

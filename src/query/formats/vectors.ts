@@ -1,10 +1,10 @@
 /** Copies DuckDB's vectors as bytes. The API above these bindings makes a JavaScript value of every cell. */
-import type { DuckDBDataChunk } from '@duckdb/node-api';
-import duckdb from '@duckdb/node-bindings';
+import type { Vector } from '@duckdb/node-bindings';
+import { bindings, type DuckDBDataChunk } from '../../packages/duckdb.js';
 
 /** Rows of a vector. They point into their chunk, which the caller must keep. */
 export interface Cells {
-  readonly vector: duckdb.Vector;
+  readonly vector: Vector;
   /** The length of the whole vector. */
   readonly size: number;
   /** The rows that are meant, unless all are. */
@@ -22,7 +22,7 @@ const STRING_WORDS = 4;
 const MAX_INLINE_BYTES = 12;
 
 export function cellsOf(chunk: DuckDBDataChunk, column: number): Cells {
-  return { vector: duckdb.data_chunk_get_vector(chunk.chunk, column), size: chunk.rowCount };
+  return { vector: bindings.data_chunk_get_vector(chunk.chunk, column), size: chunk.rowCount };
 }
 
 export function countOf({ size, rows }: Cells): number {
@@ -41,7 +41,7 @@ export function packBits(count: number, bit: (index: number) => boolean): Uint8A
 
 /** A bit for each cell that is not null, or nothing if none is. */
 export function readValidity({ vector, size, rows }: Cells): Uint8Array | undefined {
-  const bits = size > 0 && (duckdb.vector_get_validity(vector, Math.ceil(size / 64) * 8) as Uint8Array | null);
+  const bits = size > 0 && (bindings.vector_get_validity(vector, Math.ceil(size / 64) * 8) as Uint8Array | null);
   if (!bits) return undefined;
   return rows ? packBits(rows.length, (index) => isSet(bits, rows[index]!)) : new Uint8Array(bits);
 }
@@ -49,7 +49,7 @@ export function readValidity({ vector, size, rows }: Cells): Uint8Array | undefi
 /** Values of `width` bytes each, from the start of a buffer that may be the chunk's own memory. */
 export function readFixed({ vector, size, rows }: Cells, width: number): Uint8Array<ArrayBuffer> {
   if (size === 0) return new Uint8Array();
-  const data = duckdb.vector_get_data(vector, size * width) as Uint8Array<ArrayBuffer>;
+  const data = bindings.vector_get_data(vector, size * width) as Uint8Array<ArrayBuffer>;
   if (!rows) return data;
   const picked = new Uint8Array(rows.length * width);
   rows.forEach((row, index) => copyBytes(data, row * width, width, picked, index * width));
@@ -104,7 +104,7 @@ function copyRun(
     if (distance !== runBytes || entries[end * STRING_WORDS + 3] !== high) break;
     runBytes += length;
   }
-  const run = duckdb.get_data_from_pointer(entries.buffer, (first * STRING_WORDS + 2) * 4, runBytes);
+  const run = bindings.get_data_from_pointer(entries.buffer, (first * STRING_WORDS + 2) * 4, runBytes);
   if (runBytes === offsets[end]! - offsets[first]!) {
     to.set(run, offsets[first]);
     return end;
