@@ -16,27 +16,35 @@ export interface ParquetInput {
   /** The Avro schema, with meta columns. */
   readonly schema: string;
   readonly folder: string;
+  /** The number of the file, if there is only one. Its rows then stream through, where those of several are sorted. */
+  readonly only?: number | undefined;
 }
 
-/** Writes all the files in one pass, which is several times quicker than a statement for each. */
+/** DuckDB builds a dictionary for a column of distinct values too, until it has this many. */
+const MAX_DICTIONARY_VALUES = 4096;
+
+/** Writes all the files in one statement, which for small files is several times quicker than a statement for each. */
 export async function writeParquetFiles(
   db: Database,
-  { sql, schema, folder }: ParquetInput,
+  { sql, schema, folder, only }: ParquetInput,
   compression = 'snappy',
 ): Promise<Map<number, ParquetFile>> {
   // The Spark version declares the proleptic calendar. Without it Spark refuses dates before 1582.
   const footer = `{
     'parquet.avro.schema': ${literal(schema)}, 'writer.model.name': 'avro', 'org.apache.spark.version': '3.0.0'}`;
+  const [rows, split] =
+    only === undefined ? [sql, 'partition_by _lj_file,'] : [`select * exclude (_lj_file) from (${sql})`, ''];
   const result = await db.connection.runAndReadAll(`
-    copy (${sql}) to ${literal(join(folder, randomUUID()))} (
-      format parquet, partition_by _lj_file, compression ${compression}, row_group_size_bytes '16MB',
-      kv_metadata ${footer}, return_stats)`);
+    copy (${rows}) to ${literal(join(folder, randomUUID()))} (
+      format parquet, ${split} compression ${compression}, row_group_size_bytes '16MB',
+      dictionary_size_limit ${MAX_DICTIONARY_VALUES}, kv_metadata ${footer}, return_stats)`);
   const files = new Map<number, ParquetFile>();
   for (let row = 0; row < result.currentRowCount; row++) {
     const path = String(result.value(0, row));
-    const number = Number(/_lj_file=(\d+)[^=]*$/.exec(path)![1]);
+    const number = only ?? Number(/_lj_file=(\d+)[^=]*$/.exec(path)![1]);
     if (files.has(number)) throw new Error(`DuckDB split the rows of one file group over several files: ${path}`);
-    files.set(number, { path, rows: Number(result.value(1, row)), bytes: Number(result.value(2, row)) });
+    const file = { path, rows: Number(result.value(1, row)), bytes: Number(result.value(2, row)) };
+    if (file.rows > 0) files.set(number, file);
   }
   return files;
 }
