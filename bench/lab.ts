@@ -101,6 +101,6 @@ export function describe({ title, scenario, contender }: Trial): string {
   return `${title}, ${describeScenario(scenario)}: ${contender}`;
 }
 
-export function describeScenario({ workload, orders }: Scenario): string {
-  return `${workload} ${orders.toLocaleString('en-US', { notation: 'compact', maximumSignificantDigits: 4 })}`;
+export function describeScenario({ workload, label = workload, orders }: Scenario): string {
+  return `${label} ${orders.toLocaleString('en-US', { notation: 'compact', maximumSignificantDigits: 4 })}`;
 }

@@ -1,4 +1,5 @@
 import { writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
@@ -10,11 +11,13 @@ import { checkTable } from './check.js';
 import type { Engine, Sample } from './engine.js';
 import { type Command, launch, measure, watch } from './measure.js';
 import type { Rig } from './rig.js';
-import type { Changes } from './workloads/workload.js';
+import { type Changes, tablesOf } from './workloads/workload.js';
 
 /** The service's first checkpoint and cleaning come within this time of its start. */
 const SETTLING_MS = 2000;
 const PATIENCE_MS = 3_600_000;
+/** Each table that a query merges takes memory of its own. */
+const TABLES_PER_QUERY = 25;
 
 /** The built command, on a pipeline with its own slot, state and lake. */
 export class Lakejoin implements Engine {
@@ -24,21 +27,22 @@ export class Lakejoin implements Engine {
 
   constructor(
     readonly rig: Rig,
-    name = 'bench',
+    readonly name = 'bench',
   ) {
-    const { name: table, query, key, partitionBy } = rig.workload.table;
-    this.path = `${name}/${table}`;
+    this.path = `${name}/${rig.workload.table.name}`;
     this.slot = `lakejoin_${name}`;
     this.#configFile = join(rig.folder, `${name}.yaml`);
     const config = {
       name,
       source: { postgres: rig.postgres.url() },
-      storage: { url: `s3://${BUCKET}/${name}`, endpoint: rig.bucket.access.endpoint },
+      storage: { url: `s3://${BUCKET}/${name}`, endpoint: rig.endpoint },
       state: `./${name}`,
       memory: `${rig.scenario.memoryMb}MB`,
       checkpoint: rig.scenario.checkpoint,
       http: false,
-      tables: { [table]: { query, key, partition_by: partitionBy } },
+      tables: Object.fromEntries(
+        tablesOf(rig.workload).map((it) => [it.name, { query: it.query, key: it.key, partition_by: it.partitionBy }]),
+      ),
     };
     writeFileSync(this.#configFile, stringify(config));
   }
@@ -73,6 +77,10 @@ export class Lakejoin implements Engine {
     });
   }
 
+  loseState(): Promise<void> {
+    return rm(join(this.rig.folder, this.name), { recursive: true });
+  }
+
   /** Measures the running service during some work. */
   async serve(work: (service: Child) => Promise<unknown>): Promise<Sample> {
     const { child, pid } = await launch('lakejoin', this.command('run'));
@@ -86,9 +94,14 @@ export class Lakejoin implements Engine {
   }
 
   check<Result = void>(inspect?: (database: Database) => Promise<Result>, flags: string[] = []): Promise<Result> {
-    const sql = `select *, _hoodie_commit_time from ${this.rig.workload.table.name}`;
-    const query = this.command('query', '--format=parquet', ...flags, sql);
-    return checkTable(this.rig, 'lakejoin', (folder) => measure(query, join(folder, 'lake.parquet')), inspect);
+    const selects = tablesOf(this.rig.workload).map(({ name }) => `select *, _hoodie_commit_time from ${name}`);
+    const save = async (folder: string): Promise<void> => {
+      for (let first = 0; first < selects.length; first += TABLES_PER_QUERY) {
+        const sql = selects.slice(first, first + TABLES_PER_QUERY).join(' union all ');
+        await measure(this.command('query', '--format=parquet', ...flags, sql), join(folder, `${first}.parquet`));
+      }
+    };
+    return checkTable(this.rig, 'lakejoin', save, inspect);
   }
 
   async #hasAcknowledged(position: string): Promise<boolean> {

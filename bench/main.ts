@@ -10,6 +10,7 @@ import { parseOptions, type RowName } from './options.js';
 import { formatTable } from './report.js';
 import { compact, help, idle, query } from './rows/commands.js';
 import { freshness } from './rows/freshness.js';
+import { commands, shapes } from './rows/shapes.js';
 import { catchUp, firstLoad, growth, largeLoad, memory } from './rows/throughput.js';
 import type { Verdict } from './verdict.js';
 
@@ -24,6 +25,8 @@ const ROWS: Record<RowName, (lab: Lab) => Promise<Verdict[]>> = {
   query,
   idle,
   help,
+  shapes,
+  commands,
 };
 
 const options = parseOptions();

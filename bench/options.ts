@@ -1,4 +1,5 @@
 import { InvalidArgumentError, program } from 'commander';
+import { type CaseName, CASES } from './workloads/cases.js';
 import { type Sizes, WORKLOADS, type WorkloadName } from './workloads/catalog.js';
 import { CHANGES_PER_TRANSACTION } from './workloads/workload.js';
 
@@ -13,6 +14,8 @@ const ROWS = [
   'query',
   'idle',
   'help',
+  'shapes',
+  'commands',
 ] as const;
 const PEERS = ['postgres', 'flink', 'flink-to-nowhere', 'spark', 'hudi-rs'] as const;
 
@@ -22,6 +25,7 @@ export type PeerName = (typeof PEERS)[number];
 export interface Options extends Sizes {
   readonly rows: readonly RowName[];
   readonly workloads: readonly WorkloadName[];
+  readonly cases: readonly CaseName[];
   readonly peers: readonly PeerName[];
   readonly runs: number;
   readonly peerRuns: number;
@@ -37,6 +41,7 @@ export interface Options extends Sizes {
 const FULL = {
   rows: ROWS,
   workloads: WORKLOADS,
+  cases: CASES,
   peers: PEERS,
   orders: 1e6,
   largeOrders: 1e7,
@@ -67,6 +72,7 @@ export function parseOptions(): Options {
     .description('Measures lakejoin beside its peers, and judges it by its targets. See docs/benchmarks.md.')
     .option('--rows <names>', `of ${ROWS.join(', ')} (default: all)`, list(choice(ROWS)))
     .option('--workloads <names>', `of ${WORKLOADS.join(', ')} (default: all)`, list(choice(WORKLOADS)))
+    .option('--cases <names>', `of ${CASES.join(', ')} (default: all)`, list(choice(CASES)))
     .option('--peers <names>', `none, or of ${PEERS.join(', ')} (default: all)`, list(choice(PEERS), 'none'))
     .option('--orders <count>', 'orders where Flink takes part, such as 500k (default: 1m)', count(100))
     .option('--large-orders <count>', 'orders where it does not (default: 10m)', count(100))

@@ -6,9 +6,10 @@ import { makeBucket, PrivateMinio } from '../scripts/private-minio.js';
 import type { Defer } from '../src/demo/interruptible.js';
 import { PrivatePostgres } from '../src/demo/private-postgres.js';
 import { BUCKET, Bucket } from './bucket.js';
+import { delayed } from './delay.js';
 import type { Command } from './measure.js';
 import { createWorkload, type Scenario } from './workloads/catalog.js';
-import { type Changes, commitTransactions, type Workload } from './workloads/workload.js';
+import { type Changes, commitTransactions, tablesOf, type Workload } from './workloads/workload.js';
 
 /** Keeps Postgres's background work out of the timed runs, and lets a paused reader keep its connection. */
 const POSTGRES_SETTINGS = {
@@ -30,6 +31,8 @@ export class Rig {
     readonly postgres: PrivatePostgres,
     readonly client: pg.Client,
     readonly bucket: Bucket,
+    /** Where lakejoin finds the bucket. */
+    readonly endpoint: string,
     readonly defer: Defer,
     readonly interrupted: AbortSignal,
   ) {
@@ -50,7 +53,9 @@ export class Rig {
     const client = new pg.Client(postgres.url()).on('error', () => undefined);
     await client.connect();
     defer(() => client.end());
-    const rig = new Rig(scenario, folder, postgres, client, bucket, defer, interrupted);
+    const direct = minio.access.endpoint;
+    const endpoint = scenario.delayMs ? await delayed(direct, scenario.delayMs, defer) : direct;
+    const rig = new Rig(scenario, folder, postgres, client, bucket, endpoint, defer, interrupted);
     await rig.workload.load(client);
     await client.query('vacuum (freeze, analyze)');
     return rig;
@@ -83,7 +88,8 @@ export class Rig {
 
   /** `psql` copying the query's result to its stdout. */
   copyResult(options = ''): Command {
-    const copy = `copy (${this.workload.table.query}) to stdout ${options}`;
+    const queries = tablesOf(this.workload).map(({ query }) => query);
+    const copy = `copy (${queries.join(' union all ')}) to stdout ${options}`;
     return this.#postgresClient('psql', ['--no-psqlrc', `--command=${copy}`]);
   }
 

@@ -1,4 +1,5 @@
 import { HotCustomer, HugeTransaction, LargeRows, TenthChanged } from './extremes.js';
+import { type Shape, Shaped } from './shaped.js';
 import { Rollup, Shop } from './shop.js';
 import { Wide } from './wide.js';
 import { CHANGES_PER_TRANSACTION, type Workload } from './workload.js';
@@ -24,6 +25,12 @@ export interface Scenario {
   readonly seed: number;
   readonly memoryMb: number;
   readonly checkpoint?: string;
+  /** For people, in place of the workload's name. */
+  readonly label?: string;
+  /** Of `shop`. */
+  readonly shape?: Shape;
+  /** Added to each of lakejoin's storage requests. */
+  readonly delayMs?: number | undefined;
 }
 
 export type Sizes = Readonly<Record<'orders' | 'largeOrders' | 'changes' | 'seed' | 'memoryMb', number>>;
@@ -35,7 +42,8 @@ export function scenarioOf(workload: WorkloadName, { orders, largeOrders, change
   return { workload, ...size, seed, memoryMb };
 }
 
-export function createWorkload({ workload, orders, seed }: Scenario): Workload {
+export function createWorkload({ workload, orders, seed, shape }: Scenario): Workload {
+  if (shape) return new Shaped(orders, seed, shape);
   return new (isSteady(workload) ? STEADY[workload] : SINGLE[workload].Class)(orders, seed);
 }
 

@@ -14,6 +14,8 @@ export interface Table {
 /** Source tables and an endless series of transactions on them. The size and the seed fix every value. */
 export interface Workload {
   readonly table: Table;
+  /** More tables of the same columns, which lakejoin alone keeps. They are checked as one with `table`. */
+  readonly siblings?: readonly Table[];
   load(client: pg.Client): Promise<void>;
   /** The SQL of the next transaction. */
   transaction(): string;
@@ -24,6 +26,10 @@ export interface Changes {
   readonly rows: number;
   /** How many of `rows` were updates. */
   readonly updates: number;
+}
+
+export function tablesOf({ table, siblings = [] }: Workload): Table[] {
+  return [table, ...siblings];
 }
 
 export async function commitTransactions(client: pg.Client, workload: Workload, count: number): Promise<Changes> {

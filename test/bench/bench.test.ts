@@ -24,13 +24,23 @@ test('the benchmark judges a catch-up, checks its table, and saves what MinIO co
   }
 });
 
-test('a table with one stale value fails the check', async () => {
-  const scenario = { workload: 'shop', orders: 20, transactions: 0, seed: 1, memoryMb: 1000 } as const;
+test('one stale value in any table of a workload fails the check', async () => {
+  const shape = { key: 'composite', tables: 2, partitions: 2, commitsEachRow: true } as const;
+  const scenario = {
+    workload: 'shop',
+    orders: 200,
+    transactions: 2,
+    seed: 1,
+    memoryMb: 1000,
+    shape,
+    delayMs: 1,
+  } as const;
   await Rig.use(scenario, new AbortController().signal, async (rig) => {
     const lakejoin = new Lakejoin(rig);
+    expect((await rig.writeChanges()).rows).toBe(200);
     await lakejoin.load();
 
-    await rig.client.query('update orders set order_value = order_value + 1e-9 where order_id = 7');
+    await rig.client.query('update orders_1 set order_value = -1 where ctid = (select min(ctid) from orders_1)');
 
     await expect(lakejoin.check()).rejects.toThrow('1 rows missing, 1 extra');
   });
