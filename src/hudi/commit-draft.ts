@@ -71,10 +71,11 @@ export class CommitDraft {
     const properties = formatProperties(this.properties);
     if (!table.lastInstant || properties !== formatProperties(table.properties))
       files.push(await this.#save(PROPERTIES_PATH, properties));
-    for (const partition of new Set(this.#stats.map(({ file }) => file.partition))) {
-      if (table.hasPartition(partition)) continue;
+    const partitions = new Set(this.#stats.map(({ file }) => file.partition).filter((it) => !table.hasPartition(it)));
+    if (partitions.size > 0) {
       const text = formatProperties({ commitTime: instant, partitionDepth: `${this.definition.partitionBy.length}` });
-      files.push(await this.#save(posix.join(partition, PARTITION_METADATA_NAME), text));
+      const marker = await this.#save(PARTITION_METADATA_NAME, text);
+      for (const it of partitions) files.push({ ...marker, key: table.keyOf(posix.join(it, PARTITION_METADATA_NAME)) });
     }
     const schema = formatSchema(
       table.name,

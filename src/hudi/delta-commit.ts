@@ -1,4 +1,4 @@
-import { appendFileSync, readFileSync, statSync } from 'node:fs';
+import { appendFileSync, closeSync, openSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Database } from '../duckdb/database.js';
 import { identifiers, listLiteral, literal } from '../duckdb/quote.js';
@@ -8,6 +8,7 @@ import { MissingFile } from './damage.js';
 import { type DataFileName, dataFileName, dataFilePath, type FileGroupId } from './file-names.js';
 import { recordKeySql } from './keys.js';
 import { dataBlockFrame, deleteBlock } from './log-block.js';
+import { SAFE_PAGE_VALUES, trimPadding } from './parquet-padding.js';
 import { type FileSlice, groupKey } from './table.js';
 
 /** A file group that a commit writes to, with the number of rows of each kind. */
@@ -27,6 +28,9 @@ export interface NetChanges {
   readonly groups: readonly GroupChange[];
 }
 
+/** A short base file is sure to need its padding trimmed, so it is not written with compression first. */
+type FileKind = 'base' | 'short base' | 'log';
+
 /** Every file lists all of an enum's values. */
 const MAX_ENUM_VALUES = 256;
 /** Bounds the keys that are JavaScript strings at one time. */
@@ -39,9 +43,10 @@ export async function writeChanges(db: Database, draft: CommitDraft, changes: Ne
   const targets = changes.groups.map((group) => {
     const slice = slices.get(groupKey(group));
     if (!group.isNew && !slice?.base) throw new MissingFile(`${table.keyOf(groupKey(group))}_*.parquet`);
-    return { ...group, slice, file: nextFile(group, slice, draft) };
+    return { ...group, slice, kind: kindOf(group), file: nextFile(group, slice, draft) };
   });
-  const input = (isNew: boolean): ParquetInput => {
+  const input = (kind: FileKind): ParquetInput => {
+    const isNew = kind !== 'log';
     const fileNames = targets.map(({ file }) => (isNew ? dataFileName(file) : file.fileId));
     // An enum is quicker to write than a long text, but in an encoding that old readers of plain Parquet refuse.
     const pick = (texts: readonly string[], asEnum = false): string =>
@@ -55,32 +60,59 @@ export async function writeChanges(db: Database, draft: CommitDraft, changes: Ne
              ${identifiers(draft.columns.map(({ name }) => name))},
              _lj_target as _lj_file
       from ${changes.relation}
-      where [${targets.map((target) => target.isNew === isNew).join(',')}][_lj_target + 1]`;
+      where [${targets.map((target) => target.kind === kind).join(',')}][_lj_target + 1]`;
     return { sql, schema: draft.fileSchema, folder: draft.folder };
   };
-  const logFile = (index: number): string => join(draft.folder, `.${targets[index]!.fileId}.log`);
+  const hasRows = (kind: FileKind): boolean => targets.some((it) => it.kind === kind && it.inserts + it.updates > 0);
 
-  const bases = targets.some(({ isNew }) => isNew) ? await writeBaseFiles(db, input(true)) : undefined;
-  if (targets.some(({ isNew, inserts, updates }) => !isNew && inserts + updates > 0)) {
-    for (const [index, { path, bytes }] of await writeParquetFiles(db, input(false))) {
-      const { head, tail } = dataBlockFrame(instant, draft.fileSchema, bytes);
-      for (const piece of [head, readFileSync(path), tail]) appendFileSync(logFile(index), piece);
+  // A log that holds only deletes keeps this path.
+  const paths = targets.map(({ fileId }) => join(draft.folder, `.${fileId}.log`));
+  if (hasRows('base')) {
+    for (const [index, { path }] of await writeBaseFiles(db, input('base'))) paths[index] = path;
+  }
+  if (hasRows('short base')) {
+    for (const [index, { path }] of await writeParquetFiles(db, input('short base'), 'uncompressed')) {
+      await trimPadding(path);
+      paths[index] = path;
+    }
+  }
+  if (hasRows('log')) {
+    for (const [index, { path }] of await writeParquetFiles(db, input('log'))) {
+      frameAsDataBlock(path, draft);
+      paths[index] = path;
     }
   }
   if (targets.some(({ deletes }) => deletes > 0)) {
     for await (const [index, keys] of deletedKeys(db, draft, changes)) {
-      appendFileSync(logFile(index), deleteBlock(instant, draft.fileSchema, targets[index]!.partition, keys));
+      appendFileSync(paths[index]!, deleteBlock(instant, draft.fileSchema, targets[index]!.partition, keys));
     }
   }
 
   for (const [index, { file, slice, inserts, updates, deletes }] of targets.entries()) {
-    const path = bases?.get(index)?.path ?? logFile(index);
+    const path = paths[index]!;
     const previous = slice?.base && {
       baseInstant: slice.base.baseInstant,
       base: dataFilePath(slice.base),
       logs: slice.logs.map(dataFilePath),
     };
     draft.add(path, { file, bytes: statSync(path).size, inserts, updates, deletes, previous });
+  }
+}
+
+function kindOf({ isNew, inserts, updates }: GroupChange): FileKind {
+  if (!isNew) return 'log';
+  return inserts + updates < SAFE_PAGE_VALUES ? 'short base' : 'base';
+}
+
+/** Turns a Parquet file into a log in place, since creating a file costs more than filling it. */
+function frameAsDataBlock(path: string, { instant, fileSchema }: CommitDraft): void {
+  const parquet = readFileSync(path);
+  const { head, tail } = dataBlockFrame(instant, fileSchema, parquet.length);
+  const descriptor = openSync(path, 'r+');
+  try {
+    for (const piece of [head, parquet, tail]) writeFileSync(descriptor, piece);
+  } finally {
+    closeSync(descriptor);
   }
 }
 

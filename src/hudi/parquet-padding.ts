@@ -2,12 +2,13 @@
  * DuckDB pads every bit-packed run of levels or dictionary indices to 256 values. Spark's vectorized reader refuses a
  * run that exceeds its page's value count by more than 7, so it fails on such a run in a page of under 249 values.
  */
-import { type FileHandle, open } from 'node:fs/promises';
+import { fstatSync, readSync, writeSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import type { Database } from '../duckdb/database.js';
 import { listLiteral } from '../duckdb/quote.js';
 import { ThriftReader, type ThriftStruct } from './thrift.js';
 
-const SAFE_PAGE_VALUES = 249;
+export const SAFE_PAGE_VALUES = 249;
 const VALUES_PER_GROUP = 8;
 
 // Field ids and constants of parquet.thrift.
@@ -43,15 +44,15 @@ export async function mayHaveShortPages(db: Database, files: readonly string[]):
 export async function trimPadding(file: string): Promise<void> {
   const handle = await open(file, 'r+');
   try {
-    const footer = await readFooter(handle);
+    const footer = readFooter(handle.fd);
     const levelWidths = levelWidthsByColumn(footer[Footer.schema] as ThriftStruct[]);
     for (const rowGroup of footer[Footer.rowGroups] as ThriftStruct[]) {
       for (const [index, column] of (rowGroup[RowGroup.columns] as ThriftStruct[]).entries()) {
         const metadata = column[ColumnChunk.metadata] as Record<number, number>;
         if (metadata[ColumnMetadata.codec] !== UNCOMPRESSED) throw new Error(`${file} is compressed`);
         const start = metadata[ColumnMetadata.dictionaryOffset] ?? metadata[ColumnMetadata.dataOffset]!;
-        const chunk = await readAt(handle, start, metadata[ColumnMetadata.size]!);
-        if (trimChunk(chunk, levelWidths[index]!)) await handle.write(chunk, 0, chunk.length, start);
+        const chunk = readAt(handle.fd, start, metadata[ColumnMetadata.size]!);
+        if (trimChunk(chunk, levelWidths[index]!)) writeSync(handle.fd, chunk, 0, chunk.length, start);
       }
     }
   } finally {
@@ -59,14 +60,17 @@ export async function trimPadding(file: string): Promise<void> {
   }
 }
 
-async function readFooter(handle: FileHandle): Promise<ThriftStruct> {
-  const end = (await handle.stat()).size - 8;
-  const length = (await readAt(handle, end, 4)).readUInt32LE();
-  return new ThriftReader(await readAt(handle, end - length, length)).struct();
+function readFooter(descriptor: number): ThriftStruct {
+  const end = fstatSync(descriptor).size - 8;
+  const length = readAt(descriptor, end, 4).readUInt32LE();
+  return new ThriftReader(readAt(descriptor, end - length, length)).struct();
 }
 
-async function readAt(handle: FileHandle, position: number, length: number): Promise<Buffer> {
-  return (await handle.read(Buffer.alloc(length), 0, length, position)).buffer;
+/** A trip to the thread pool for each column would cost more than all the rest. */
+function readAt(descriptor: number, position: number, length: number): Buffer {
+  const bytes = Buffer.alloc(length);
+  readSync(descriptor, bytes, 0, length, position);
+  return bytes;
 }
 
 /** Per leaf column, the bit widths of the level sections that start its pages: repetition, then definition. */

@@ -1,11 +1,14 @@
-import { createReadStream } from 'node:fs';
+import { closeSync, openSync, readSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { crc32 } from 'node:zlib';
 import type { CommitFiles, Upload } from '../commit/staging.js';
 import { mapConcurrently } from '../concurrency.js';
 
 /** The files of a checkpoint that the state has and the lake may not. Checksums spare us flushing them to disk. */
 export type Outbox = Record<keyof CommitFiles, readonly (Upload & { readonly checksum: number })[]>;
+
+const CHUNK = Buffer.allocUnsafe(2 ** 18);
 
 export async function sealOutbox(folder: string, { data, last }: CommitFiles): Promise<Outbox> {
   const seal = (uploads: readonly Upload[]): Promise<Outbox['data']> =>
@@ -26,8 +29,16 @@ export async function openOutbox(folder: string, outbox: Outbox): Promise<Commit
   return intact.every(Boolean) ? { data: outbox.data.map(locate), last: outbox.last.map(locate) } : undefined;
 }
 
+/** Most files are small and in the page cache, where a stream costs more than the reading. */
 async function checksumOf(file: string): Promise<number> {
-  let checksum = 0;
-  for await (const chunk of createReadStream(file)) checksum = crc32(chunk as Buffer, checksum);
-  return checksum;
+  const descriptor = openSync(file, 'r');
+  try {
+    let checksum = 0;
+    for (let length; (length = readSync(descriptor, CHUNK)) > 0; await nextTurn()) {
+      checksum = crc32(CHUNK.subarray(0, length), checksum);
+    }
+    return checksum;
+  } finally {
+    closeSync(descriptor);
+  }
 }
