@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
-import { mapConcurrently } from '../concurrency.js';
+import { mapConcurrently, mapLightly } from '../concurrency.js';
 import { LakejoinError } from '../errors.js';
 import type { Store } from '../storage/store.js';
 import { controlPrefix, type Pending } from './head.js';
@@ -8,6 +8,7 @@ import { controlPrefix, type Pending } from './head.js';
 export interface Upload {
   readonly key: string;
   readonly file: string;
+  readonly size?: number;
 }
 
 /** The local files of a commit. Readers must not find one of `last` before they can find all of `data`. */
@@ -34,7 +35,8 @@ function stagingRoot(name: string): string {
 /** Uploads files to where no reader looks. */
 export async function stage(store: Store, name: string, epoch: number, { data, last }: CommitFiles): Promise<Pending> {
   const staging = `${stagingRoot(name)}${epoch}-${randomUUID()}/`;
-  await mapConcurrently([...data, ...last], ({ file }, index) => store.upload(`${staging}${index}`, file));
+  const upload = ({ file }: Upload, index: number): Promise<void> => store.upload(`${staging}${index}`, file);
+  await mapConcurrently([...data, ...last], upload, ({ size }) => size ?? Infinity);
   return { staging, data: data.map(({ key }) => key), last: last.map(({ key }) => key) };
 }
 
@@ -55,8 +57,8 @@ export async function publish(store: Store, { staging, data, last }: Pending): P
     if ((await store.copy(`${staging}${index}`, key)) || (await isInPlace(key))) return;
     throw new StagedFileLost(store, key);
   };
-  await mapConcurrently(data, place);
-  await mapConcurrently(last, (key, index) => place(key, data.length + index));
+  await mapLightly(data, place);
+  await mapLightly(last, (key, index) => place(key, data.length + index));
   await store.delete([...data, ...last].map((_, index) => `${staging}${index}`));
 }
 

@@ -13,6 +13,8 @@ interface WrittenFile {
   readonly fileSizeInBytes: number;
 }
 
+const COMMIT_BYTES_PER_GROUP = 1000;
+
 /**
  * Holds the listing against the timeline, for damage that reading cannot show: a slice's last log is gone, or a base
  * file has no commit and would come to life once the timeline has moved past it. Gives live groups, by `groupKey`.
@@ -31,7 +33,7 @@ export async function findBrokenGroups(table: HudiTable, asOf = table.lastInstan
   }
   const replaced = new Set<string>();
   const commits = table.timeline.filter(({ instant }) => instant <= asOf);
-  await mapConcurrently(commits, async (entry) => {
+  const check = async (entry: TimelineEntry): Promise<void> => {
     const { written, retired } = await readFiles(table, entry);
     for (const key of retired) replaced.add(key);
     for (const { path, fileSizeInBytes } of written) {
@@ -46,7 +48,8 @@ export async function findBrokenGroups(table: HudiTable, asOf = table.lastInstan
       const sizes = `has ${size} bytes, where its commit wrote ${fileSizeInBytes}`;
       note(name, size === undefined ? new MissingFile(key) : new DamagedFile(key, sizes));
     }
-  });
+  };
+  await mapConcurrently(commits, check, () => groups.size * COMMIT_BYTES_PER_GROUP);
   for (const key of replaced) broken.delete(key);
   return broken;
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CommitFiles } from '../commit/staging.js';
 import type { Writer } from '../commit/writer.js';
-import { mapConcurrently } from '../concurrency.js';
+import { both, mapLightly } from '../concurrency.js';
 import { LakejoinError } from '../errors.js';
 import type { PreparedCommit } from '../hudi/commit-draft.js';
 import { DamagedFile } from '../hudi/damage.js';
@@ -43,8 +43,8 @@ export class Lake {
   /** Opens the tables that exist. One that the head does not know is refused, unless we may `adopt` it. */
   async open(names: readonly string[], adopt: boolean): Promise<void> {
     this.#tables.clear();
-    await mapConcurrently(names, async (name) => {
-      const table = await openTable(this.store, name);
+    await mapLightly(names, async (name) => {
+      const [table, instants] = await both(openTable(this.store, name), this.#listInstants(name, undefined));
       if (!table) return this.#refuseLeftovers(name);
       const owner = table.properties['lakejoin.owner'];
       if (owner !== this.owner)
@@ -63,7 +63,7 @@ export class Lake {
           `ends at instant ${table.lastInstant ?? 'none'}, where lakejoin left it at ${recorded}`,
         );
       }
-      await this.#refuseForeignInstants(table, undefined);
+      this.#refuseForeignInstants(table, instants);
       this.#tables.set(name, table);
     });
     this.#isWhole = names.every((name) => this.#tables.has(name) || !instantOf(this.writer.progress, name));
@@ -77,9 +77,8 @@ export class Lake {
     return this.#tables.get(name)!;
   }
 
-  /** The instant for a table's next commit, once it is sure that nobody else has written to it. */
+  /** The instant for a table's next commit. */
   async nextInstant(table: HudiTable): Promise<Instant> {
-    if (table.lastInstant) await this.#refuseForeignInstants(table, table.lastInstant);
     const lead = timeOf(nextInstant(table.lastInstant, Date.now())) - Date.now();
     if (lead > MAX_LEAD_MS) await sleep(Math.min(lead - MAX_LEAD_MS, 1000));
     return nextInstant(table.lastInstant, Date.now());
@@ -87,15 +86,30 @@ export class Lake {
 
   /** Decides and publishes commits of different tables as one. */
   async publish(commits: readonly PreparedCommit[], progress: Progress): Promise<void> {
-    await this.writer.commit(filesOf(commits), withInstants(progress, commits));
-    for (const commit of commits) commit.record();
+    const publish = await this.approve(commits, progress);
+    await publish();
   }
 
-  /** Looks at the timeline from an instant on, or at all of it. */
-  async #refuseForeignInstants(table: HudiTable, from: Instant | undefined): Promise<void> {
-    const folder = table.keyOf(TIMELINE_FOLDER);
+  /** The first half of `publish`, which makes sure that nobody else has written to the tables. Gives the second. */
+  async approve(commits: readonly PreparedCommit[], progress: Progress): Promise<() => Promise<void>> {
+    await mapLightly(commits, async ({ table }) => {
+      const { name, lastInstant } = table;
+      if (lastInstant) this.#refuseForeignInstants(table, await this.#listInstants(name, lastInstant));
+    });
+    return async () => {
+      await this.writer.commit(filesOf(commits), withInstants(progress, commits));
+      for (const commit of commits) commit.record();
+    };
+  }
+
+  /** The names on a table's timeline from an instant on, or all of them. */
+  async #listInstants(table: string, from: Instant | undefined): Promise<string[]> {
+    const folder = `${table}/${TIMELINE_FOLDER}`;
     const objects = await this.store.list(folder, { shallow: true, ...(from && { after: folder + from }) });
-    const instants = objects.map(({ key }) => key.slice(folder.length)).filter((name) => /^\d/.test(name));
+    return objects.map(({ key }) => key.slice(folder.length)).filter((name) => /^\d/.test(name));
+  }
+
+  #refuseForeignInstants(table: HudiTable, instants: readonly string[]): void {
     const foreign = instants.find((name) => !OWN_INSTANT.test(name) || name.slice(0, 14) > table.lastInstant!);
     if (foreign) throw this.#foreign(table.name, `was written by someone else (${foreign})`);
     if (instants.length === 0) throw this.#foreign(table.name, 'was deleted or rolled back by someone else');

@@ -82,8 +82,9 @@ export class Ledger {
     const books = { groups: new Map(before?.groups), churn: { appended: 0, killed: 0, ...before?.churn }, folder };
     await this.#emptyOutbox();
     await mkdir(folder);
-    const { result, record } = await this.db.transaction(async () => {
+    const { result, record, publish } = await this.db.transaction(async () => {
       const result = await work(books);
+      const publish = await lake.approve(result.commits, result.progress);
       const record = {
         progress: withInstants(result.progress, result.commits),
         parent: this.#lakeId(),
@@ -93,9 +94,9 @@ export class Ledger {
         deadSince: before?.deadSince ?? (books.churn.killed > 0 ? Date.now() : null),
       };
       await this.#file.save(record);
-      return { result, record };
+      return { result, record, publish };
     });
-    await lake.publish(result.commits, result.progress);
+    await publish();
     this.#record = record;
     await this.#emptyOutbox();
     return result;

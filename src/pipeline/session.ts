@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { controlPrefix, LeaseLost } from '../commit/head.js';
 import type { Writer } from '../commit/writer.js';
+import { both } from '../concurrency.js';
 import { Database } from '../duckdb/database.js';
 import { asResourceError } from '../duckdb/errors.js';
 import { LakejoinError, messageOf } from '../errors.js';
@@ -80,10 +81,12 @@ export class Session {
   /** Finishes what the last writer left, and opens the tables. See `Lake.open`. */
   async recover(adopt = false): Promise<void> {
     const { config, store } = this.context;
-    await probeConditionalWrites(store, `${controlPrefix(config.name)}probe-${this.writer.epoch}`);
-    await this.writer.recover();
-    // First, so that the outbox never goes into a table that someone else has changed meanwhile.
-    await this.openTables(adopt);
+    await both(
+      probeConditionalWrites(store, `${controlPrefix(config.name)}probe-${this.writer.epoch}`),
+      // This decides nothing, so it need not wait for the probe.
+      this.writer.recover().then(() => this.openTables(adopt)),
+    );
+    // Last, so that the outbox never goes into a table that someone else has changed meanwhile.
     if (await this.ledger.recover(this.lake.isWhole)) await this.openTables(adopt);
   }
 
