@@ -1,10 +1,10 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { sweepStaging } from '../commit/staging.js';
-import { mapConcurrently } from '../concurrency.js';
+import { mapConcurrently, mapLightly } from '../concurrency.js';
 import type { Database } from '../duckdb/database.js';
 import { clean, planCleaning } from '../hudi/cleaning.js';
-import { CommitDraft } from '../hudi/commit-draft.js';
+import { CommitDraft, type PreparedCommit } from '../hudi/commit-draft.js';
 import { firstRound, logLimit, sliceBytes, slicesToCompact, writeCompacted } from '../hudi/compaction.js';
 import { asDamage } from '../hudi/damage.js';
 import type { FileSlice, HudiTable } from '../hudi/table.js';
@@ -19,6 +19,10 @@ export interface CompactionReport {
   readonly logs: number;
   readonly bytes: number;
   readonly deletedFiles: number;
+}
+
+interface TableSlice extends FileSlice {
+  readonly table: HudiTable;
 }
 
 /** A quiet group's logs wait no longer than this, so that deleted rows leave its base file. */
@@ -53,6 +57,10 @@ function reportOn(table: HudiTable, cutoffMs: number): CompactionReport {
   };
 }
 
+function dueSlices(table: HudiTable, staleMs: number): TableSlice[] {
+  return slicesToCompact(table, staleMs).map((slice) => ({ ...slice, table }));
+}
+
 /** Compaction, cleaning and archival, which keep log counts, timelines and stored bytes bounded. */
 export class Maintenance {
   #cleanedAt = -Infinity;
@@ -73,14 +81,12 @@ export class Maintenance {
     const staleMs = Date.now() - Math.min(this.retainMs, MAX_LOG_AGE_MS);
     const isUrgent = ({ base, logs }: FileSlice): boolean =>
       logs.length >= 2 * logLimit(base) || logs[0]!.modified <= staleMs - Math.min(this.retainMs, MAX_LOG_AGE_MS);
-    for (const table of this.lake.tables) {
-      for (;;) {
-        const due = slicesToCompact(table, staleMs);
-        const spareMs = toSpareMs();
-        if (due.length === 0 || (spareMs <= 0 && !due.some(isUrgent))) break;
-        const share = spareMs <= 0 ? 1 : Math.min(Math.max(spareMs / ROUND_MS, MIN_ROUND_SHARE), 1);
-        await this.#compact(table, firstRound(due, share));
-      }
+    for (;;) {
+      const spareMs = toSpareMs();
+      const due = this.lake.tables.map((table) => dueSlices(table, staleMs));
+      const chosen = due.filter((slices) => spareMs > 0 || slices.some(isUrgent)).flat();
+      if (chosen.length === 0) break;
+      await this.#compact(chosen, spareMs <= 0 ? 1 : Math.min(Math.max(spareMs / ROUND_MS, MIN_ROUND_SHARE), 1));
     }
     if (performance.now() - this.#cleanedAt >= Math.min(CLEANING_MS, this.retainMs)) {
       await this.#clean(this.lake.tables, Date.now() - this.retainMs);
@@ -91,49 +97,53 @@ export class Maintenance {
   /** Merges every log. To `purge` is to keep no replaced file and no dead row, whatever `retain` says. */
   async compactAll(tables: readonly HudiTable[], purge: boolean): Promise<CompactionReport[]> {
     const cutoffMs = (): number => (purge ? Infinity : Date.now() - this.retainMs);
-    const reports: CompactionReport[] = [];
-    for (const table of tables) {
-      const report = reportOn(table, cutoffMs());
-      for (let due; (due = slicesToCompact(table, Infinity)).length > 0;) await this.#compact(table, firstRound(due));
-      reports.push({ ...report, deletedFiles: await this.#clean([table], cutoffMs()) });
-    }
+    const reports = tables.map((table) => reportOn(table, cutoffMs()));
+    for (let due; (due = tables.flatMap((it) => dueSlices(it, Infinity))).length > 0;) await this.#compact(due, 1);
+    const deleted = await this.#clean(tables, cutoffMs());
     await this.ledger.purge(cutoffMs());
-    return reports;
+    return reports.map((report, index) => ({ ...report, deletedFiles: deleted[index]! }));
   }
 
-  async #compact(table: HudiTable, slices: readonly FileSlice[]): Promise<void> {
+  /** Compacts the first round of the slices. Its tables are published as one, since each publishing takes its time. */
+  async #compact(due: readonly TableSlice[], share: number): Promise<void> {
     const { db, lake } = this;
+    const round = due.slice(0, firstRound(due, share).length);
+    const tables = new Map(round.map(({ table }) => [table, round.filter((slice) => slice.table === table)]));
     const folder = await mkdtemp(join(db.scratch, 'compaction-'));
-    const startDraft = async (): Promise<CommitDraft> =>
+    const startDraft = async (table: HudiTable): Promise<CommitDraft> =>
       new CommitDraft(table, await lake.nextInstant(table), table.columns, folder);
     const metadata = commitMetadata(lake.writer.progress!);
-    const draft = await startDraft();
-    const emptied = await writeCompacted(db, draft, slices).catch((error: unknown) => {
-      throw asDamage(error, table.keyOf('*'));
-    });
-    if (emptied.length < slices.length)
-      await lake.publish([await draft.finish('commit', [], metadata)], lake.writer.progress!);
-    if (emptied.length > 0) {
-      await lake.publish(
-        [await (await startDraft()).finish('replacecommit', emptied, metadata)],
-        lake.writer.progress!,
-      );
+    const commits: PreparedCommit[] = [];
+    const emptied = new Map<HudiTable, FileSlice[]>();
+    for (const [table, slices] of tables) {
+      const draft = await startDraft(table);
+      const empty = await writeCompacted(db, draft, slices).catch((error: unknown) => {
+        throw asDamage(error, table.keyOf('*'));
+      });
+      if (empty.length < slices.length) commits.push(await draft.finish('commit', [], metadata));
+      if (empty.length > 0) emptied.set(table, empty);
     }
+    if (commits.length > 0) await lake.publish(commits, lake.writer.progress!);
+    const retirements = await mapLightly([...emptied], async ([table, slices]) =>
+      (await startDraft(table)).finish('replacecommit', slices, metadata),
+    );
+    if (retirements.length > 0) await lake.publish(retirements, lake.writer.progress!);
     await rm(folder, { recursive: true });
-    this.log.info({ table: table.name, instant: table.lastInstant, groups: slices.length }, 'Compacted');
+    for (const [{ name, lastInstant }, slices] of tables) {
+      this.log.info({ table: name, instant: lastInstant, groups: slices.length }, 'Compacted');
+    }
   }
 
-  /** Gives the number of data files deleted. */
-  async #clean(tables: readonly HudiTable[], cutoffMs: number): Promise<number> {
+  /** Gives the number of data files deleted from each table. */
+  async #clean(tables: readonly HudiTable[], cutoffMs: number): Promise<number[]> {
     this.#cleanedAt = performance.now();
-    const plans = tables
-      .map((table) => ({ table, plan: planCleaning(table, cutoffMs) }))
-      .filter(({ plan }) => plan.files.length + plan.instants.length + plan.partitions.length > 0);
+    const plans = tables.map((table) => ({ table, plan: planCleaning(table, cutoffMs) }));
+    const due = plans.filter(({ plan }) => plan.files.length + plan.instants.length + plan.partitions.length > 0);
     // From here on no recovery will look for the files that we delete.
-    if (plans.length > 0) await this.lake.writer.save();
-    for (const { table, plan } of plans) await clean(table, plan);
+    if (due.length > 0) await this.lake.writer.save();
+    await mapLightly(due, ({ table, plan }) => clean(table, plan));
     // An upload that timed out, or a paused writer's, can land at any time. Nothing of ours is staged now.
     await sweepStaging(this.lake.store, this.lake.owner, this.lake.writer.epoch + 1);
-    return plans.reduce((sum, { plan }) => sum + plan.files.length, 0);
+    return plans.map(({ plan }) => plan.files.length);
   }
 }
