@@ -1,10 +1,7 @@
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { readHead } from '../commit/head.js';
 import { Database } from '../duckdb/database.js';
 import { asResourceError } from '../duckdb/errors.js';
-import { onDisk } from '../storage/disk.js';
+import { inScratchFolder } from '../scratch.js';
 import type { Context } from './context.js';
 import type { Progress } from './progress.js';
 import { Source } from './source.js';
@@ -16,22 +13,22 @@ export async function inspect<Result>(
 ): Promise<Result> {
   const { config, store, stop: signal } = context;
   const progress = (await readHead<Progress>(store, config.name))?.head.progress ?? null;
-  const scratch = await onDisk('make a folder in TMPDIR', () => mkdtemp(join(tmpdir(), 'lakejoin-')));
-  const db = await Database.open({ scratch, memoryBytes: config.memoryBytes });
-  const interrupt = (): void => db.interrupt();
-  signal.addEventListener('abort', interrupt);
-  try {
-    const source = await Source.open({ ...context, db, signal, progress });
+  return inScratchFolder(async (scratch) => {
+    const db = await Database.open({ scratch, memoryBytes: config.memoryBytes });
+    const interrupt = (): void => db.interrupt();
+    signal.addEventListener('abort', interrupt);
     try {
-      return await work(source, db, progress);
+      const source = await Source.open({ ...context, db, signal, progress });
+      try {
+        return await work(source, db, progress);
+      } finally {
+        await source.close();
+      }
+    } catch (error) {
+      throw signal.aborted ? signal.reason : (asResourceError(error, 'temporary') ?? error);
     } finally {
-      await source.close();
+      signal.removeEventListener('abort', interrupt);
+      db.close();
     }
-  } catch (error) {
-    throw signal.aborted ? signal.reason : (asResourceError(error, 'temporary') ?? error);
-  } finally {
-    signal.removeEventListener('abort', interrupt);
-    db.close();
-    await rm(scratch, { recursive: true, force: true });
-  }
+  });
 }

@@ -3,7 +3,7 @@ import { literal } from '../duckdb/quote.js';
 import { codeOf, LakejoinError, messageOf } from '../errors.js';
 import { DamagedFile } from '../hudi/damage.js';
 import type { Fetched } from '../hudi/reader.js';
-import { SCRATCH_REMEDY } from './scratch.js';
+import { SCRATCH_REMEDY } from '../scratch.js';
 
 /** No damaged file causes these. */
 const MISTAKE = /^(Binder|Catalog|Parser|Syntax|Permission) Error/;

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { readdir, readFile, rm, truncate, writeFile } from 'node:fs/promises';
+import { cp, readdir, readFile, rm, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -41,6 +41,18 @@ describe('tables', () => {
       { id: 1, price: 12, name: 'Alice', tag: 'new' },
     ]);
     await expect(rows('from Extra, extra')).rejects.toThrow('one table to SQL, but two folders');
+  });
+
+  test('fit in memory, however many with logs a query names', async () => {
+    const { config, path, writer } = await createLake();
+    await writer.create('t', [], 'select id, 1 as amount from range(1000) r(id)');
+    await writer.commit('t', 'select id, if(id % 2 = 0, 3, 1) as amount from t where id < 900');
+    const names = Array.from({ length: 30 }, (_, index) => `t${index}`);
+    for (const name of names) await cp(join(path, 't'), join(path, name), { recursive: true });
+    const { out, bytes } = collector();
+    const sql = `select count(*) as n, sum(amount) as total from (from ${names.join(' union all from ')})`;
+    await runQuery({ ...config, memoryBytes: 256e6 }, sql, { format: 'json' }, out);
+    expect(JSON.parse(bytes().toString())).toEqual({ n: 30 * 900, total: 30 * 1800 });
   });
 
   test('are opened only if the query names them', async () => {

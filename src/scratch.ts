@@ -1,11 +1,11 @@
 import { mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { codeOf, LakejoinError, messageOf } from '../errors.js';
+import { codeOf, LakejoinError, messageOf } from './errors.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
-export const SCRATCH_REMEDY = 'Point TMPDIR at a writable folder with room for the files that the query reads.';
+export const SCRATCH_REMEDY = 'Point TMPDIR at a writable folder with room for the files that the command reads.';
 
 /** Lends a private folder, and removes it however the work or the process ends. */
 export async function inScratchFolder<Result>(work: (folder: string) => Promise<Result>): Promise<Result> {
@@ -15,13 +15,15 @@ export async function inScratchFolder<Result>(work: (folder: string) => Promise<
     process.off('exit', remove);
     for (const signal of SIGNALS) process.off(signal, onSignal);
   }
-  // A query has nothing to finish, so it dies of the signal as it would have without us.
+  // Another listener will end the work in its own way. With none, the process dies as it would have without us.
   function onSignal(signal: NodeJS.Signals): void {
+    if (process.listenerCount(signal) > 1) return;
     remove();
-    if (process.listenerCount(signal) === 0) process.kill(process.pid, signal);
+    process.kill(process.pid, signal);
   }
   process.on('exit', remove);
-  for (const signal of SIGNALS) process.on(signal, onSignal);
+  // First in line, since the others may stop listening when they are called.
+  for (const signal of SIGNALS) process.prependListener(signal, onSignal);
   try {
     folder = createFolder();
     return await work(folder);
@@ -32,7 +34,7 @@ export async function inScratchFolder<Result>(work: (folder: string) => Promise<
 
 function createFolder(): string {
   try {
-    return mkdtempSync(join(tmpdir(), 'lakejoin-query-'));
+    return mkdtempSync(join(tmpdir(), 'lakejoin-'));
   } catch (cause) {
     throw new LakejoinError('unavailable', `Cannot create a scratch folder: ${messageOf(cause)}`, SCRATCH_REMEDY, {
       cause,
