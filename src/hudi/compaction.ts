@@ -15,6 +15,8 @@ const MIN_LOG_BYTES = 16e6;
 /** A whole round takes a few seconds. */
 const ROUND_BYTES = 64e6;
 const ROUND_FILES = 2000;
+/** From this size, sorting a slice's rows apart from the others' costs more than a statement of its own. */
+const OWN_STATEMENT_BYTES = 1.5e6;
 
 /** The slices that are worth compacting, most logs first. A log written before `staleMs` is reason enough. */
 export function slicesToCompact(table: HudiTable, staleMs: number): FileSlice[] {
@@ -59,17 +61,30 @@ export async function writeCompacted(
   const names = slices.map(({ partition, fileId }) => ({ partition, fileId, baseInstant: draft.instant, version: 0 }));
   const rows = await readSlices(db, draft.table, slices);
   try {
-    const sql = `
-      select * exclude (_lj_slice) replace (${listLiteral(names.map(dataFileName))}[_lj_slice + 1] as _hoodie_file_name),
-             _lj_slice as _lj_file
-      from (${rows.sql})`;
-    const files = await writeBaseFiles(db, { sql, schema: draft.fileSchema, folder: draft.folder });
-    for (const [index, { path, rows, bytes }] of files) {
-      const previous = { baseInstant: slices[index]!.logs[0]!.baseInstant, logs: [] };
-      draft.add(path, { file: names[index]!, bytes, inserts: 0, updates: rows, deletes: 0, previous });
+    const emptied = new Set(slices);
+    for (const batch of batchesOf(slices)) {
+      const only = batch.length === 1 ? batch[0] : undefined;
+      const name = `${listLiteral(names.map(dataFileName))}[${only ?? '_lj_slice'} + 1]`;
+      const sql = `
+        select * exclude (_lj_slice) replace (${name} as _hoodie_file_name), _lj_slice as _lj_file
+        from (${rows.sqlOf(batch)})`;
+      const files = await writeBaseFiles(db, { sql, schema: draft.fileSchema, folder: draft.folder, only });
+      for (const [index, { path, rows, bytes }] of files) {
+        const previous = { baseInstant: slices[index]!.logs[0]!.baseInstant, logs: [] };
+        draft.add(path, { file: names[index]!, bytes, inserts: 0, updates: rows, deletes: 0, previous });
+        emptied.delete(slices[index]!);
+      }
     }
-    return slices.filter((_, index) => !files.has(index));
+    return [...emptied];
   } finally {
     await rows.release();
   }
+}
+
+/** The indexes of the slices that each statement writes: a large one alone, and the small ones together. */
+function batchesOf(slices: readonly FileSlice[]): number[][] {
+  const isLarge = (index: number): boolean => sliceBytes(slices[index]!) >= OWN_STATEMENT_BYTES;
+  const indexes = [...slices.keys()];
+  const small = indexes.filter((index) => !isLarge(index));
+  return [...indexes.filter(isLarge).map((index) => [index]), ...(small.length > 0 ? [small] : [])];
 }

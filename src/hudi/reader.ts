@@ -27,6 +27,8 @@ export interface ReadOptions {
 export interface MergedRows {
   /** A SELECT of the meta columns, the table's columns and `_lj_slice`, the index of the row's slice. */
   readonly sql: string;
+  /** The same for some of the slices, which opens no file of the others. */
+  sqlOf(slices: readonly number[]): string;
   release(): Promise<void>;
 }
 
@@ -36,6 +38,7 @@ export interface MergedRows {
  */
 export interface Part {
   readonly file: string;
+  readonly slice: number;
   readonly key: string;
   readonly size: number;
   readonly instant: string;
@@ -65,7 +68,7 @@ export async function readSlices(
   const removeFolder = (): Promise<void> => rm(folder, { recursive: true });
   try {
     const rows = await mergeSlices(db, table, await fetchSlices(table, slices, options, folder), options.since);
-    return { sql: rows.sql, release: () => rows.release().finally(removeFolder) };
+    return { ...rows, release: () => rows.release().finally(removeFolder) };
   } catch (error) {
     await removeFolder().catch(() => undefined);
     throw error;
@@ -84,11 +87,11 @@ export async function mergeSlices(
   const release = async (): Promise<void> => {
     await db.run(`drop table if exists ${latest}; drop table if exists ${loaded}`);
   };
-  let rows = scanSql(table, bases);
-  if (blocks.length > 0 || deletes) {
-    const isLoaded = blocks.reduce((sum, { size }) => sum + size, 0) <= LOADED_BLOCK_BYTES;
+  const hasLogs = blocks.length > 0 || deletes !== undefined;
+  const isLoaded = blocks.reduce((sum, { size }) => sum + size, 0) <= LOADED_BLOCK_BYTES;
+  const entry = '_lj_slice, _hoodie_record_key';
+  if (hasLogs) {
     const logged = isLoaded ? `from ${loaded}` : scanSql(table, blocks);
-    const entry = '_lj_slice, _hoodie_record_key';
     const entries = [logged, ...(deletes ? [deletes] : [])].map((sql) => `select ${entry}, _lj_order from (${sql})`);
     try {
       if (isLoaded) await db.run(`create temp table ${loaded} as ${scanSql(table, blocks)}`);
@@ -99,14 +102,20 @@ export async function mergeSlices(
       await release().catch(() => undefined);
       throw error;
     }
-    rows = `
-      from (${rows}) anti join ${latest} using (${entry})
-      union all
-      from (${logged}) semi join ${latest} using (${entry}, _lj_order)`;
   }
-  const columns = identifiers([...META_COLUMNS, ...table.columns.map(({ name }) => name)]);
-  const filter = since ? `where _hoodie_commit_time > ${literal(since)}` : '';
-  return { sql: `select ${columns}, _lj_slice from (${rows}) ${filter}`, release };
+  const sqlOf = (slices?: readonly number[]): string => {
+    const scan = (parts: Part[]): string =>
+      scanSql(table, slices ? parts.filter(({ slice }) => slices.includes(slice)) : parts);
+    const from = (name: string): string => `from ${name} ${slices ? `where _lj_slice in (${slices.join(', ')})` : ''}`;
+    const merged = `
+      from (${scan(bases)}) anti join (${from(latest)}) using (${entry})
+      union all
+      from (${isLoaded ? from(loaded) : scan(blocks)}) semi join (${from(latest)}) using (${entry}, _lj_order)`;
+    const columns = identifiers([...META_COLUMNS, ...table.columns.map(({ name }) => name)]);
+    const filter = since ? `where _hoodie_commit_time > ${literal(since)}` : '';
+    return `select ${columns}, _lj_slice from (${hasLogs ? merged : scan(bases)}) ${filter}`;
+  };
+  return { sql: sqlOf(), sqlOf, release };
 }
 
 /** The first half of `readSlices`. The caller removes the folder. */
@@ -135,7 +144,7 @@ export async function fetchSlices(
       join(folder, `${slice}-${order}-${posix.basename(key).replace(/[^\w.-]/g, '_')}`);
     if (version === 0) {
       if (!(await table.store.download(key, localFile(0)))) throw new MissingFile(key);
-      bases.push({ file: localFile(0), key, size, instant: baseInstant });
+      bases.push({ file: localFile(0), slice, key, size, instant: baseInstant });
       return;
     }
     const isSmall = size <= SMALL_LOG_BYTES;
@@ -148,7 +157,7 @@ export async function fetchSlices(
         rolledBack.add(block.target);
       } else if (block.kind === 'data' && isCommitted(instant)) {
         writeFileSync(localFile(orderOf(number)), block.parquet);
-        blocks.push({ file: localFile(orderOf(number)), key, size: block.parquet.length, instant });
+        blocks.push({ file: localFile(orderOf(number)), slice, key, size: block.parquet.length, instant });
       } else if (block.kind === 'delete' && isCommitted(instant)) {
         const line = Buffer.from(`${JSON.stringify({ slice, place: orderOf(number), instant, keys: block.keys })}\n`);
         appendFileSync(deletesFile, line);
