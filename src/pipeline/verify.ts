@@ -1,3 +1,4 @@
+import { mapLightly } from '../concurrency.js';
 import type { Database } from '../duckdb/database.js';
 import { LakejoinError } from '../errors.js';
 import type { Instant } from '../hudi/instant.js';
@@ -46,9 +47,12 @@ export function verify(context: Context, names: readonly string[]): Promise<Veri
     const problems: string[][] = [];
     try {
       // The lake comes first, because cleaning will take its instants away.
+      const opened = await mapLightly(outputs, ({ definition }) => openTable(context.store, definition.name));
       for (const [index, output] of outputs.entries()) {
-        problems.push(await readTable(context, db, output, instants.get(output.definition.name), `stored_${index}`));
+        const asOf = instants.get(output.definition.name);
+        problems.push(await readTable(context, db, output, opened[index], asOf, `stored_${index}`));
       }
+      await mapLightly(opened, async (table) => table && refuseCleaned(table, instants.get(table.name)!));
       await new StateFile(db, db.scratch).open();
       await db.transaction(() => copyTables(db, snapshot, tables, context.log));
     } finally {
@@ -72,13 +76,13 @@ async function readTable(
   { store }: Context,
   db: Database,
   output: Output,
+  table: HudiTable | undefined,
   asOf: Instant | undefined,
   into: string,
 ): Promise<string[]> {
   const { name } = output.definition;
   if (!asOf) throw notLoaded(`The table ${name}`);
   const options = { asOf, undigested: inexactColumns(output) };
-  const table = await openTable(store, name);
   if (!table) {
     await readStoredRows(db, new HudiTable(store, name, {}), output, into, options);
     return [`There is no table at ${store.url}/${name}.`];
@@ -89,10 +93,12 @@ async function readTable(
     throw new LakejoinError('fatal', message, 'Run `lakejoin run` with this config first.');
   }
   const { damaged } = await readStoredRows(db, table, output, into, options);
-  if (((await table.listTimeline())[0]?.instant ?? '') > asOf) {
-    throw new LakejoinError('fatal', `The table ${name} was cleaned while it was being read.`, 'Raise `retain`.');
-  }
   return Array.from(damaged.values(), ({ message }) => message);
+}
+
+async function refuseCleaned(table: HudiTable, asOf: Instant): Promise<void> {
+  if (((await table.listTimeline())[0]?.instant ?? '') <= asOf) return;
+  throw new LakejoinError('fatal', `The table ${table.name} was cleaned while it was being read.`, 'Raise `retain`.');
 }
 
 function notLoaded(subject: string): LakejoinError {
