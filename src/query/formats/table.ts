@@ -1,7 +1,7 @@
 import type { Database } from '../../duckdb/database.js';
 import { columnSql, isNumber, type Result, selectSql, streamChunks } from './result.js';
 import { type ShownText, show, stringsOf } from './terminal-text.js';
-import { cellsOf, copyBytes, readStrings } from './vectors.js';
+import { cellsOf, readStrings } from './vectors.js';
 
 /** The widths come from the rows in this many bytes. A wider value further down widens its column from there on. */
 const SAMPLE_BYTES = 4e6;
@@ -9,6 +9,7 @@ const SAMPLE_BYTES = 4e6;
 const MAX_WIDTH = 80;
 
 const [SPACE, BAR, NEWLINE] = Buffer.from(' |\n') as unknown as [number, number, number];
+const SEPARATOR_BYTES = ' | '.length;
 
 /** Some rows, by column. */
 type Block = readonly ShownText[];
@@ -58,25 +59,53 @@ function largest(numbers: Int32Array): number {
   return found;
 }
 
+/** Goes column by column, since a loop over one column's arrays is much quicker than one over a row's cells. */
 function layOut(block: Block, columnWidths: readonly number[], alignRight: readonly boolean[]): Buffer {
-  const rows = block[0]!.widths.length;
-  const room = block.reduce((sum, { bytes }, column) => sum + bytes.length + rows * (columnWidths[column]! + 3), 0);
-  const lines = Buffer.alloc(room, SPACE);
-  let at = 0;
-  for (let row = 0; row < rows; row++) {
-    for (let column = 0; column < block.length; column++) {
-      const { bytes, offsets, widths } = block[column]!;
-      const padding = Math.max(columnWidths[column]! - widths[row]!, 0);
-      const length = offsets[row + 1]! - offsets[row]!;
-      if (alignRight[column]) at += padding;
-      copyBytes(bytes, offsets[row]!, length, lines, at);
-      at += length;
-      if (column === block.length - 1) break;
-      if (!alignRight[column]) at += padding;
-      lines[at + 1] = BAR;
-      at += 3;
-    }
-    lines[at++] = NEWLINE;
+  const last = block.length - 1;
+  // A line has no trailing spaces.
+  const widths = columnWidths.map((width, column) => (column === last && !alignRight[column] ? 0 : width));
+  // First each line's length, and then the place of its next cell.
+  const places = new Int32Array(block[0]!.widths.length).fill(last * SEPARATOR_BYTES + 1);
+  block.forEach((text, column) => addLengths(text, widths[column]!, places));
+  let size = 0;
+  for (let row = 0; row < places.length; row++) {
+    const length = places[row]!;
+    places[row] = size;
+    size += length;
   }
-  return lines.subarray(0, at);
+  const lines = Buffer.alloc(size, SPACE);
+  block.forEach((text, column) =>
+    writeCells(text, widths[column]!, alignRight[column]!, column === last, lines, places),
+  );
+  return lines;
+}
+
+function addLengths({ offsets, widths }: ShownText, width: number, lengths: Int32Array): void {
+  for (let row = 0; row < lengths.length; row++) {
+    lengths[row]! += offsets[row + 1]! - offsets[row]! + Math.max(width - widths[row]!, 0);
+  }
+}
+
+function writeCells(
+  { bytes, offsets, widths }: ShownText,
+  width: number,
+  alignRight: boolean,
+  isLast: boolean,
+  lines: Buffer,
+  places: Int32Array,
+): void {
+  const from = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const to = new DataView(lines.buffer, lines.byteOffset, lines.length);
+  for (let row = 0; row < places.length; row++) {
+    const padding = Math.max(width - widths[row]!, 0);
+    const end = offsets[row + 1]!;
+    let at = places[row]! + (alignRight ? padding : 0);
+    let index = offsets[row]!;
+    for (; index + 4 <= end; index += 4, at += 4) to.setInt32(at, from.getInt32(index, true), true);
+    while (index < end) lines[at++] = bytes[index++]!;
+    if (!alignRight) at += padding;
+    if (isLast) lines[at] = NEWLINE;
+    else lines[at + 1] = BAR;
+    places[row] = at + SEPARATOR_BYTES;
+  }
 }

@@ -31,9 +31,8 @@ export function stringsOf(texts: readonly string[]): Strings {
   return { bytes: Buffer.from(texts.join('')), offsets };
 }
 
-function isPrintableAscii(bytes: Uint8Array): boolean {
-  for (let index = 0; index < bytes.length; index++) if (bytes[index]! < 0x20 || bytes[index]! > 0x7e) return false;
-  return true;
+function isPrintableAscii(bytes: Buffer): boolean {
+  return !/[^ -~]/.test(bytes.toString('latin1'));
 }
 
 function escape(character: string): string {

@@ -122,7 +122,7 @@ function copyRun(
 }
 
 /** Below a few dozen bytes, a loop is quicker than making a view to copy from. */
-export function copyBytes(from: Uint8Array, start: number, length: number, to: Uint8Array, at: number): void {
+function copyBytes(from: Uint8Array, start: number, length: number, to: Uint8Array, at: number): void {
   if (length > 40) to.set(new Uint8Array(from.buffer, from.byteOffset + start, length), at);
   else for (let index = 0; index < length; index++) to[at + index] = from[start + index]!;
 }
