@@ -138,7 +138,8 @@ export async function fetchSlices(
   const deletesFile = join(folder, 'deletes.json');
   let longestLine = 0;
 
-  await mapConcurrently(wanted, async ({ file: { key, size, version, baseInstant }, slice }, index) => {
+  async function fetchFile({ file, slice }: (typeof wanted)[number], index: number): Promise<void> {
+    const { key, size, version, baseInstant } = file;
     const orderOf = (block: number): number => index * 2 ** 24 + block;
     const localFile = (order: number | 'log'): string =>
       join(folder, `${slice}-${order}-${posix.basename(key).replace(/[^\w.-]/g, '_')}`);
@@ -164,7 +165,9 @@ export async function fetchSlices(
         longestLine = Math.max(longestLine, line.length);
       }
     }
-  });
+  }
+
+  await mapConcurrently(wanted, fetchFile, ({ file }) => file.size);
   return {
     bases,
     blocks: blocks.filter(({ instant }) => !rolledBack.has(instant)),

@@ -1,5 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
-import { mapConcurrently } from '../concurrency.js';
+import { mapLightly } from '../concurrency.js';
 import type { Config } from '../config/config.js';
 import { identifier } from '../duckdb/quote.js';
 import { LakejoinError } from '../errors.js';
@@ -28,7 +28,7 @@ export function openTables(
 ): Promise<LakeTable[]> {
   const configured = config.tables.map(({ name }) => name);
   const folders = [...new Set(names.map((name) => configured.find((known) => sameName(known, name)) ?? name))];
-  return mapConcurrently(folders, async (name) => {
+  return mapLightly(folders, async (name) => {
     const twin = folders.find((other) => other !== name && sameName(other, name));
     if (twin) {
       const message = `The names ${name} and ${twin} are one table to SQL, but two folders to storage.`;
