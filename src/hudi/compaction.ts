@@ -1,4 +1,5 @@
 import type { Database } from '../duckdb/database.js';
+import { asResourceError } from '../duckdb/errors.js';
 import { listLiteral } from '../duckdb/quote.js';
 import { writeBaseFiles } from './base-file.js';
 import type { CommitDraft } from './commit-draft.js';
@@ -60,20 +61,27 @@ export async function writeCompacted(
 ): Promise<FileSlice[]> {
   const names = slices.map(({ partition, fileId }) => ({ partition, fileId, baseInstant: draft.instant, version: 0 }));
   const rows = await readSlices(db, draft.table, slices);
+  const emptied = new Set(slices);
+  async function write(batch: readonly number[]): Promise<void> {
+    const only = batch.length === 1 ? batch[0] : undefined;
+    const name = `${listLiteral(names.map(dataFileName))}[${only ?? '_lj_slice'} + 1]`;
+    const sql = `
+      select * exclude (_lj_slice) replace (${name} as _hoodie_file_name), _lj_slice as _lj_file
+      from (${rows.sqlOf(batch)})`;
+    const files = await writeBaseFiles(db, { sql, schema: draft.fileSchema, folder: draft.folder, only });
+    for (const [index, { path, rows, bytes }] of files) {
+      const previous = { baseInstant: slices[index]!.logs[0]!.baseInstant, logs: [] };
+      draft.add(path, { file: names[index]!, bytes, inserts: 0, updates: rows, deletes: 0, previous });
+      emptied.delete(slices[index]!);
+    }
+  }
   try {
-    const emptied = new Set(slices);
     for (const batch of batchesOf(slices)) {
-      const only = batch.length === 1 ? batch[0] : undefined;
-      const name = `${listLiteral(names.map(dataFileName))}[${only ?? '_lj_slice'} + 1]`;
-      const sql = `
-        select * exclude (_lj_slice) replace (${name} as _hoodie_file_name), _lj_slice as _lj_file
-        from (${rows.sqlOf(batch)})`;
-      const files = await writeBaseFiles(db, { sql, schema: draft.fileSchema, folder: draft.folder, only });
-      for (const [index, { path, rows, bytes }] of files) {
-        const previous = { baseInstant: slices[index]!.logs[0]!.baseInstant, logs: [] };
-        draft.add(path, { file: names[index]!, bytes, inserts: 0, updates: rows, deletes: 0, previous });
-        emptied.delete(slices[index]!);
-      }
+      await write(batch).catch(async (error: unknown) => {
+        // A small file can hold many copies of a long value, which are too much to sort.
+        if (batch.length === 1 || !asResourceError(error)) throw error;
+        for (const index of batch) await write([index]);
+      });
     }
     return [...emptied];
   } finally {
