@@ -35,3 +35,32 @@ test('a table of 2,000 partitions is loaded, changed and compacted', async () =>
   await pipeline.run('compact');
   expect(await pipeline.query(totals, '--read-optimized')).toEqual(await pipeline.sql(totals));
 });
+
+test('tables that are compacted together each get their own rows and commits', async () => {
+  const names = ['changed', 'emptied', 'half_emptied', 'quiet'];
+  const create = (name: string) => `
+    create table ${name} (id int primary key, part int, label text);
+    insert into ${name} values (1, 1, '${name}'), (2, 2, '${name}');`;
+  const pipeline = await TestPipeline.create({
+    sql: names.map(create).join(''),
+    tables: Object.fromEntries(
+      names.map((name) => [name, { query: `select * from ${name}`, key: ['id'], partition_by: ['part'] }]),
+    ),
+  });
+  await pipeline.sync();
+  await pipeline.sync(`
+    update changed set label = 'new'; delete from emptied;
+    delete from half_emptied where id = 1; update half_emptied set label = 'newer'`);
+
+  await pipeline.run('compact', '--purge');
+
+  const filesOf = async (name: string) =>
+    (await pipeline.files(name)).flatMap((path) => /\.(parquet|log|\w*commit)(?=$|\.\d)/.exec(path)?.[1] ?? []);
+  expect(await Promise.all(names.map(filesOf))).toEqual([
+    ['commit', 'parquet', 'parquet'],
+    ['replacecommit'],
+    ['replacecommit', 'parquet'],
+    ['deltacommit', 'parquet', 'parquet'],
+  ]);
+  for (const name of names) await pipeline.expectEqual(name);
+});
