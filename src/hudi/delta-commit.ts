@@ -10,6 +10,7 @@ import { recordKeySql } from './keys.js';
 import { dataBlockFrame, deleteBlock } from './log-block.js';
 import { SAFE_PAGE_VALUES, trimPadding } from './parquet-padding.js';
 import { type FileSlice, groupKey } from './table.js';
+import { passesOf } from './write-passes.js';
 
 /** A file group that a commit writes to, with the number of rows of each kind. */
 export interface GroupChange extends FileGroupId {
@@ -26,6 +27,8 @@ export interface NetChanges {
    */
   readonly relation: string;
   readonly groups: readonly GroupChange[];
+  /** The size of a typical row. */
+  readonly rowBytes: number;
 }
 
 /** A short base file is sure to need its padding trimmed, so it is not written with compression first. */
@@ -45,41 +48,25 @@ export async function writeChanges(db: Database, draft: CommitDraft, changes: Ne
     if (!group.isNew && !slice?.base) throw new MissingFile(`${table.keyOf(groupKey(group))}_*.parquet`);
     return { ...group, slice, kind: kindOf(group), file: nextFile(group, slice, draft) };
   });
-  const input = (kind: FileKind): ParquetInput => {
-    const isNew = kind !== 'log';
-    const fileNames = targets.map(({ file }) => (isNew ? dataFileName(file) : file.fileId));
-    // An enum is quicker to write than a long text, but in an encoding that old readers of plain Parquet refuse.
-    const pick = (texts: readonly string[], asEnum = false): string =>
-      `(${listLiteral(texts)}${asEnum ? `::enum(${texts.map(literal).join(', ')})[]` : ''})[_lj_target + 1]`;
-    const sql = `
-      select ${literal(instant)} as _hoodie_commit_time,
-             ${literal(`${instant}_0_`)} || _lj_number as _hoodie_commit_seqno,
-             ${keySql(draft)} as _hoodie_record_key,
-             ${pick(targets.map(({ partition }) => partition))} as _hoodie_partition_path,
-             ${pick(fileNames, !isNew && fileNames.length <= MAX_ENUM_VALUES)} as _hoodie_file_name,
-             ${identifiers(draft.columns.map(({ name }) => name))},
-             _lj_target as _lj_file
-      from ${changes.relation}
-      where [${targets.map((target) => target.kind === kind).join(',')}][_lj_target + 1]`;
-    return { sql, schema: draft.fileSchema, folder: draft.folder };
-  };
-  const hasRows = (kind: FileKind): boolean => targets.some((it) => it.kind === kind && it.inserts + it.updates > 0);
-
   // A log that holds only deletes keeps this path.
   const paths = targets.map(({ fileId }) => join(draft.folder, `.${fileId}.log`));
-  if (hasRows('base')) {
-    for (const [index, { path }] of await writeBaseFiles(db, input('base'))) paths[index] = path;
-  }
-  if (hasRows('short base')) {
-    for (const [index, { path }] of await writeParquetFiles(db, input('short base'), 'uncompressed')) {
-      await trimPadding(path);
-      paths[index] = path;
-    }
-  }
-  if (hasRows('log')) {
-    for (const [index, { path }] of await writeParquetFiles(db, input('log'))) {
-      frameAsDataBlock(path, draft);
-      paths[index] = path;
+  const rowCounts = targets.map(({ inserts, updates }) => inserts + updates);
+  for await (const pass of passesOf(db, changes.relation, rowCounts, changes.rowBytes)) {
+    for (const kind of ['base', 'short base', 'log'] as const) {
+      const names = pass.targets.flatMap((index) =>
+        targets[index]!.kind === kind ? [[index, targets[index]!.file] as const] : [],
+      );
+      if (names.length === 0) continue;
+      const input = parquetInput(draft, pass.relation, new Map(names), kind === 'log');
+      const files =
+        kind === 'base'
+          ? await writeBaseFiles(db, input)
+          : await writeParquetFiles(db, input, kind === 'log' ? 'snappy' : 'uncompressed');
+      for (const [index, { path }] of files) {
+        if (kind === 'short base') await trimPadding(path);
+        if (kind === 'log') frameAsDataBlock(path, draft);
+        paths[index] = path;
+      }
     }
   }
   if (targets.some(({ deletes }) => deletes > 0)) {
@@ -97,6 +84,38 @@ export async function writeChanges(db: Database, draft: CommitDraft, changes: Ne
     };
     draft.add(path, { file, bytes: statSync(path).size, inserts, updates, deletes, previous });
   }
+}
+
+/** The rows of some targets, with Hudi's meta columns. */
+function parquetInput(
+  draft: CommitDraft,
+  relation: string,
+  files: ReadonlyMap<number, DataFileName>,
+  isLog: boolean,
+): ParquetInput {
+  const { instant, columns, fileSchema: schema, folder } = draft;
+  const targets = [...files.keys()];
+  const first = targets[0]!;
+  const slots = Array.from({ length: targets.at(-1)! - first + 1 }, (_, at) => files.get(first + at));
+  const slot = `[_lj_target - ${first} + 1]`;
+  const pick = (textOf: (file: DataFileName) => string, asEnum = false): string => {
+    const texts = Array.from(files.values(), textOf);
+    if (texts.length === 1) return literal(texts[0]!);
+    const list = listLiteral(slots.map((file) => (file ? textOf(file) : texts[0]!)));
+    return `(${list}${asEnum ? `::enum(${texts.map(literal).join(', ')})[]` : ''})${slot}`;
+  };
+  // An enum is quicker to write than a long text, but in an encoding that old readers of plain Parquet refuse.
+  const fileName = isLog ? pick(({ fileId }) => fileId, files.size <= MAX_ENUM_VALUES) : pick(dataFileName);
+  const sql = `
+    select ${literal(instant)} as _hoodie_commit_time,
+           ${literal(`${instant}_0_`)} || _lj_number as _hoodie_commit_seqno,
+           ${keySql(draft)} as _hoodie_record_key,
+           ${pick(({ partition }) => partition)} as _hoodie_partition_path,
+           ${fileName} as _hoodie_file_name,
+           ${identifiers(columns.map(({ name }) => name))},
+           _lj_target as _lj_file
+    from ${relation} where _lj_target >= ${first} and [${slots.map(Boolean).join(',')}]${slot}`;
+  return { sql, schema, folder, only: files.size === 1 ? first : undefined };
 }
 
 function kindOf({ isNew, inserts, updates }: GroupChange): FileKind {

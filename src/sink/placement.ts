@@ -22,7 +22,7 @@ export async function placeRows(
   output: Output,
   diff: string,
   groups: readonly FileGroupState[],
-): Promise<Allocation> {
+): Promise<Allocation & { readonly rowBytes: number }> {
   const { first, rowBytes } = await db.row<{ first: bigint | null; rowBytes: number | null }>(`
     select (select min(_lj_position) from (${diff})) as first, avg(octet_length(${rowBytesSql(output)})) as rowBytes
     from (from (${diff}) where _lj_stays limit 500)`);
@@ -71,7 +71,7 @@ export async function placeRows(
     select d.*, if(_lj_changed, _lj_target, null) as _lj_target, if(_lj_changed, _lj_leaves, null) as _lj_leaves,
            if(_lj_changed, _lj_home, d._lj_from) as _lj_group
     from (${rows}) d left join placements m on ${same}`);
-  return allocation;
+  return { ...allocation, rowBytes: rowBytes ?? 0 };
 }
 
 export async function dropPlacements(db: Database): Promise<void> {

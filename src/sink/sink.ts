@@ -91,14 +91,14 @@ async function collectDiff(
 }
 
 async function writeDiff(db: Database, output: Output, diff: string, options: SinkOptions): Promise<FileGroupState[]> {
-  const { changes, groups } = await placeRows(db, output, diff, options.groups);
+  const { changes, groups, rowBytes } = await placeRows(db, output, diff, options.groups);
   if (changes.length > 0) {
     const values = output.columns.map(({ name }, index) => `c${index} as ${identifier(name)}`);
     const relation = `(
       select ${values.join(', ')}, greatest(_lj_time, ${options.minOrdering}) as ${identifier(output.ordering.name)},
              _lj_number, _lj_target, _lj_leaves
       from placed)`;
-    await writeChanges(db, await options.draft(), { relation, groups: changes });
+    await writeChanges(db, await options.draft(), { relation, groups: changes, rowBytes });
   }
   options.churn.appended += await db.run(`
     insert into ${indexOf(output)} select ${indexColumns(output)}, _lj_group, false from placed where _lj_stays`);

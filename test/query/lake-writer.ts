@@ -74,7 +74,7 @@ export class LakeWriter {
       return { partition, fileId: fileId ?? newFileId(), isNew: !fileId, inserts: writes, updates: 0, deletes };
     });
     const draft = await this.#draft(table, columns);
-    await writeChanges(db, draft, { relation: '_net', groups });
+    await writeChanges(db, draft, { relation: '_net', groups, rowBytes: 100 });
     return this.#publish(draft, 'deltacommit');
   }
 
