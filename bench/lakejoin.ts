@@ -16,8 +16,6 @@ import { type Changes, tablesOf } from './workloads/workload.js';
 /** The service's first checkpoint and cleaning come within this time of its start. */
 const SETTLING_MS = 2000;
 const PATIENCE_MS = 3_600_000;
-/** Each table that a query merges takes memory of its own. */
-const TABLES_PER_QUERY = 25;
 
 /** The built command, on a pipeline with its own slot, state and lake. */
 export class Lakejoin implements Engine {
@@ -95,13 +93,8 @@ export class Lakejoin implements Engine {
 
   check<Result = void>(inspect?: (database: Database) => Promise<Result>, flags: string[] = []): Promise<Result> {
     const selects = tablesOf(this.rig.workload).map(({ name }) => `select *, _hoodie_commit_time from ${name}`);
-    const save = async (folder: string): Promise<void> => {
-      for (let first = 0; first < selects.length; first += TABLES_PER_QUERY) {
-        const sql = selects.slice(first, first + TABLES_PER_QUERY).join(' union all ');
-        await measure(this.command('query', '--format=parquet', ...flags, sql), join(folder, `${first}.parquet`));
-      }
-    };
-    return checkTable(this.rig, 'lakejoin', save, inspect);
+    const query = this.command('query', '--format=parquet', ...flags, selects.join(' union all '));
+    return checkTable(this.rig, 'lakejoin', (folder) => measure(query, join(folder, 'lake.parquet')), inspect);
   }
 
   async #hasAcknowledged(position: string): Promise<boolean> {
