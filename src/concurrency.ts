@@ -6,25 +6,32 @@ const LARGE_AT_ONCE = 16;
 const SMALL_AT_ONCE = 64;
 const SMALL_BYTES = 256e3;
 
-/**
- * Maps with bounded concurrency, which is higher for items whose work is known to hold few bytes. It stops at the first
- * failure, but only settles once nothing is running.
- */
-export async function mapConcurrently<Item, Result>(
+/** Runs work with bounded concurrency, which is higher for work that is known to hold few bytes. */
+export class WorkQueue {
+  readonly #large = new PQueue({ concurrency: LARGE_AT_ONCE });
+  readonly #small = new PQueue({ concurrency: SMALL_AT_ONCE });
+
+  add<Result>(work: () => Promise<Result>, bytes = Infinity): Promise<Result> {
+    return (bytes <= SMALL_BYTES ? this.#small : this.#large).add(work);
+  }
+
+  /** Drops what has not started, which then never settles, and waits for the rest. */
+  async stop(): Promise<void> {
+    this.#large.clear();
+    this.#small.clear();
+    await Promise.all([this.#large.onIdle(), this.#small.onIdle()]);
+  }
+}
+
+/** Maps in a `WorkQueue`. It stops at the first failure, but only settles once nothing is running. */
+export function mapConcurrently<Item, Result>(
   items: readonly Item[],
   work: (item: Item, index: number) => Promise<Result>,
-  bytesOf: (item: Item) => number = () => Infinity,
+  bytesOf?: (item: Item) => number,
 ): Promise<Result[]> {
-  const large = new PQueue({ concurrency: LARGE_AT_ONCE });
-  const small = new PQueue({ concurrency: SMALL_AT_ONCE });
-  const queueOf = (item: Item): PQueue => (bytesOf(item) <= SMALL_BYTES ? small : large);
-  try {
-    return await Promise.all(items.map((item, index) => queueOf(item).add(() => work(item, index))));
-  } finally {
-    large.clear();
-    small.clear();
-    await Promise.all([large.onIdle(), small.onIdle()]);
-  }
+  const queue = new WorkQueue();
+  const results = items.map((item, index) => queue.add(() => work(item, index), bytesOf?.(item)));
+  return Promise.all(results).finally(() => queue.stop());
 }
 
 /** As `mapConcurrently`, for work that holds no file's content, such as listings and deletes. */

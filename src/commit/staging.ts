@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
-import { mapConcurrently, mapLightly } from '../concurrency.js';
+import { mapLightly, WorkQueue } from '../concurrency.js';
 import { LakejoinError } from '../errors.js';
 import type { Store } from '../storage/store.js';
 import { controlPrefix, type Pending } from './head.js';
@@ -32,12 +32,40 @@ function stagingRoot(name: string): string {
   return `${controlPrefix(name)}staging/`;
 }
 
-/** Uploads files to where no reader looks. */
-export async function stage(store: Store, name: string, epoch: number, { data, last }: CommitFiles): Promise<Pending> {
-  const staging = `${stagingRoot(name)}${epoch}-${randomUUID()}/`;
-  const upload = ({ file }: Upload, index: number): Promise<void> => store.upload(`${staging}${index}`, file);
-  await mapConcurrently([...data, ...last], upload, ({ size }) => size ?? Infinity);
-  return { staging, data: data.map(({ key }) => key), last: last.map(({ key }) => key) };
+/** Uploads one commit's files to where no reader looks. What is never decided is left for `sweepStaging`. */
+export class Staging {
+  readonly #store: Store;
+  readonly #prefix: string;
+  readonly #queue = new WorkQueue();
+  /** By key, in the order of their numbers. */
+  readonly #uploads = new Map<string, Promise<void>>();
+
+  constructor(store: Store, name: string, epoch: number) {
+    this.#store = store;
+    this.#prefix = `${stagingRoot(name)}${epoch}-${randomUUID()}/`;
+  }
+
+  /** Starts on a finished file that the commit is sure to have among its `data`, while others are being written. */
+  add({ key, file, size }: Upload): void {
+    if (this.#uploads.has(key)) return;
+    const staged = `${this.#prefix}${this.#uploads.size}`;
+    const upload = this.#queue.add(() => this.#store.upload(staged, file), size);
+    // `complete` reports it.
+    upload.catch(() => undefined);
+    this.#uploads.set(key, upload);
+  }
+
+  async complete({ data, last }: CommitFiles): Promise<Pending> {
+    for (const upload of data) this.add(upload);
+    const keys = [...this.#uploads.keys()];
+    for (const upload of last) this.add(upload);
+    await Promise.all(this.#uploads.values()).finally(() => this.stop());
+    return { staging: this.#prefix, data: keys, last: last.map(({ key }) => key) };
+  }
+
+  stop(): Promise<void> {
+    return this.#queue.stop();
+  }
 }
 
 /**

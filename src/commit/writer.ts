@@ -3,7 +3,7 @@ import PQueue from 'p-queue';
 import { LakejoinError } from '../errors.js';
 import type { Store } from '../storage/store.js';
 import { type Head, headKey, LeaseLost, readHead, type StoredHead } from './head.js';
-import { type CommitFiles, publish, stage, StagedFileLost, sweepStaging } from './staging.js';
+import { type CommitFiles, publish, StagedFileLost, Staging, sweepStaging } from './staging.js';
 
 export const RENEW_MS = 3000;
 /** Renewals may fail for this long, so that a short outage does not throw away a long load. */
@@ -67,9 +67,15 @@ export class Writer<Progress> {
     await sweepStaging(this.#store, this.#name, this.#next.epoch);
   }
 
+  /** Lends the work a staging area for one commit. No upload outlives the work. */
+  async withStaging<Result>(work: (staging: Staging) => Promise<Result>): Promise<Result> {
+    const staging = this.#newStaging();
+    return work(staging).finally(() => staging.stop());
+  }
+
   /** Stages the files, decides them together with the progress, and puts them in place. */
-  async commit(files: CommitFiles, progress: Progress): Promise<void> {
-    const pending = await stage(this.#store, this.#name, this.#next.epoch, files);
+  async commit(files: CommitFiles, progress: Progress, staging = this.#newStaging()): Promise<void> {
+    const pending = await staging.complete(files);
     this.#next = { ...this.#next, pending, progress };
     await this.#write();
     await this.#publish();
@@ -90,6 +96,10 @@ export class Writer<Progress> {
     clearInterval(this.#renewal);
     this.#next = { ...this.#next, lease: null };
     await this.#write();
+  }
+
+  #newStaging(): Staging {
+    return new Staging(this.#store, this.#name, this.#next.epoch);
   }
 
   async #publish(): Promise<void> {

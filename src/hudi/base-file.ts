@@ -20,9 +20,6 @@ export interface ParquetInput {
   readonly only?: number | undefined;
 }
 
-/** DuckDB builds a dictionary for a column of distinct values too, until it has this many. */
-const MAX_DICTIONARY_VALUES = 4096;
-
 /** Writes all the files in one statement, which for small files is several times quicker than a statement for each. */
 export async function writeParquetFiles(
   db: Database,
@@ -37,7 +34,7 @@ export async function writeParquetFiles(
   const result = await db.connection.runAndReadAll(`
     copy (${rows}) to ${literal(join(folder, randomUUID()))} (
       format parquet, ${split} compression ${compression}, row_group_size_bytes '16MB',
-      dictionary_size_limit ${MAX_DICTIONARY_VALUES}, kv_metadata ${footer}, return_stats)`);
+      kv_metadata ${footer}, return_stats)`);
   const files = new Map<number, ParquetFile>();
   for (let row = 0; row < result.currentRowCount; row++) {
     const path = String(result.value(0, row));

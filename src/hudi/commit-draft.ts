@@ -39,6 +39,8 @@ export class CommitDraft {
   /** The schema of data files, which unlike the commit's has the meta columns. */
   readonly fileSchema: string;
   readonly definition: TableDefinition;
+  /** Called with each data file, which is then finished. */
+  onFile: (file: LocalFile) => void = () => undefined;
   readonly #files: LocalFile[] = [];
   readonly #stats: WriteStat[] = [];
 
@@ -59,6 +61,7 @@ export class CommitDraft {
   add(file: string, stat: WriteStat): void {
     this.#files.push({ key: this.table.keyOf(dataFilePath(stat.file)), file, size: stat.bytes });
     this.#stats.push(stat);
+    this.onFile(this.#files.at(-1)!);
   }
 
   async finish(

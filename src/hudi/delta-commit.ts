@@ -48,41 +48,42 @@ export async function writeChanges(db: Database, draft: CommitDraft, changes: Ne
     if (!group.isNew && !slice?.base) throw new MissingFile(`${table.keyOf(groupKey(group))}_*.parquet`);
     return { ...group, slice, kind: kindOf(group), file: nextFile(group, slice, draft) };
   });
-  // A log that holds only deletes keeps this path.
-  const paths = targets.map(({ fileId }) => join(draft.folder, `.${fileId}.log`));
-  const rowCounts = targets.map(({ inserts, updates }) => inserts + updates);
-  for await (const pass of passesOf(db, changes.relation, rowCounts, changes.rowBytes)) {
-    for (const kind of ['base', 'short base', 'log'] as const) {
-      const names = pass.targets.flatMap((index) =>
-        targets[index]!.kind === kind ? [[index, targets[index]!.file] as const] : [],
-      );
-      if (names.length === 0) continue;
-      const input = parquetInput(draft, pass.relation, new Map(names), kind === 'log');
-      const files =
-        kind === 'base'
-          ? await writeBaseFiles(db, input)
-          : await writeParquetFiles(db, input, kind === 'log' ? 'snappy' : 'uncompressed');
-      for (const [index, { path }] of files) {
-        if (kind === 'short base') await trimPadding(path);
-        if (kind === 'log') frameAsDataBlock(path, draft);
-        paths[index] = path;
-      }
-    }
-  }
-  if (targets.some(({ deletes }) => deletes > 0)) {
-    for await (const [index, keys] of deletedKeys(db, draft, changes)) {
-      appendFileSync(paths[index]!, deleteBlock(instant, draft.fileSchema, targets[index]!.partition, keys));
-    }
-  }
-
-  for (const [index, { file, slice, inserts, updates, deletes }] of targets.entries()) {
-    const path = paths[index]!;
+  const add = (index: number, path: string): void => {
+    const { file, slice, inserts, updates, deletes } = targets[index]!;
     const previous = slice?.base && {
       baseInstant: slice.base.baseInstant,
       base: dataFilePath(slice.base),
       logs: slice.logs.map(dataFilePath),
     };
     draft.add(path, { file, bytes: statSync(path).size, inserts, updates, deletes, previous });
+  };
+  const rowCounts = targets.map(({ inserts, updates }) => inserts + updates);
+
+  // The deletes are made first, so that each file is finished, and can be uploaded, as soon as its rows are written.
+  const deletesOf = (index: number): string => join(draft.folder, `.${targets[index]!.fileId}.log`);
+  if (targets.some(({ deletes }) => deletes > 0)) {
+    for await (const [index, keys] of deletedKeys(db, draft, changes)) {
+      appendFileSync(deletesOf(index), deleteBlock(instant, draft.fileSchema, targets[index]!.partition, keys));
+    }
+  }
+  for (const [index, rows] of rowCounts.entries()) if (rows === 0) add(index, deletesOf(index));
+
+  for await (const pass of passesOf(db, changes.relation, rowCounts, changes.rowBytes)) {
+    for (const kind of ['base', 'short base', 'log'] as const) {
+      const indexes = pass.targets.filter((index) => targets[index]!.kind === kind);
+      if (indexes.length === 0) continue;
+      const names = new Map(indexes.map((index) => [index, targets[index]!.file]));
+      const input = parquetInput(draft, pass.relation, names, kind === 'log');
+      const compression = kind === 'log' ? 'snappy' : 'uncompressed';
+      const files = await (kind === 'base' ? writeBaseFiles(db, input) : writeParquetFiles(db, input, compression));
+      for (const index of indexes) {
+        const { path } = files.get(index)!;
+        if (kind === 'short base') await trimPadding(path);
+        if (kind === 'log') frameAsDataBlock(path, draft);
+        if (targets[index]!.deletes > 0) appendFileSync(path, readFileSync(deletesOf(index)));
+        add(index, path);
+      }
+    }
   }
 }
 

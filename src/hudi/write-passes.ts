@@ -17,8 +17,11 @@ const PASS_BYTES = 32e6;
 /** DuckDB sorts 2,048 rows at a time, in several copies. Rows that are wider than this are picked out unsorted. */
 const MAX_SORTED_ROW_BYTES = 8e3;
 
-/** Divides the targets that get any rows. */
-export function planPasses(rowCounts: readonly number[], rowBytes: number): number[][] {
+/** Divides the targets that get any rows, unless they can all be sorted within `sortBytes`. */
+export function planPasses(rowCounts: readonly number[], rowBytes: number, sortBytes: number): number[][] {
+  const total = rowCounts.reduce((sum, rows) => sum + rows * (rowBytes + META_BYTES), 0);
+  if (total <= sortBytes && rowBytes <= MAX_SORTED_ROW_BYTES)
+    return [[...rowCounts.keys()].filter((it) => rowCounts[it]! > 0)];
   const passes: number[][] = [];
   let shared = { targets: [] as number[], bytes: Infinity };
   for (const [target, rows] of rowCounts.entries()) {
@@ -41,7 +44,7 @@ export async function* passesOf(
   rowCounts: readonly number[],
   rowBytes: number,
 ): AsyncGenerator<Pass> {
-  const passes = planPasses(rowCounts, rowBytes);
+  const passes = planPasses(rowCounts, rowBytes, db.memoryBytes / 2);
   if (passes.length <= 1) return yield* passes.map((targets) => ({ relation, targets }));
   const order = rowBytes <= MAX_SORTED_ROW_BYTES ? 'order by _lj_target' : '';
   await db.run(`create or replace temp table clustered as from ${relation} where _lj_target is not null ${order}`);

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { messageOf } from '../errors.js';
-import { CommitDraft, type PreparedCommit } from '../hudi/commit-draft.js';
+import type { CommitDraft, PreparedCommit } from '../hudi/commit-draft.js';
 import type { Batch } from '../postgres/batcher.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
 import { explainRowFailure } from '../sink/results.js';
@@ -25,7 +25,8 @@ export function applyBatch(
   const minOrdering = reached.ordering + 1;
   const progress = { ...reached, checkpoint: randomUUID(), ordering: Math.max(minOrdering, batch.time) };
 
-  return ledger.checkpoint(lake, async ({ groups, churn, folder }) => {
+  return ledger.checkpoint(lake, async (books) => {
+    const { groups, churn } = books;
     const changes = new Map<InputTable, MirrorChange>();
     for (const [table, spooled] of batch.changes) {
       const change = await applyChanges(db, table, spooled, oldColumnsOf(table, plans), churn).catch(
@@ -44,8 +45,7 @@ export function applyBatch(
       if (!evaluation) continue;
       const table = lake.tableFor(output.definition);
       let draft: CommitDraft | undefined;
-      const startDraft = async (): Promise<CommitDraft> =>
-        (draft = new CommitDraft(table, await lake.nextInstant(table), table.columns, folder));
+      const startDraft = async (): Promise<CommitDraft> => (draft = await lake.startDraft(books, table));
       const options = { groups: groups.get(table.name)!, minOrdering, churn, draft: startDraft };
       groups.set(table.name, await sinkChanges(db, output, evaluation, options));
       await evaluation.release();

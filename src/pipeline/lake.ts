@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { CommitFiles } from '../commit/staging.js';
+import type { CommitFiles, Staging } from '../commit/staging.js';
 import type { Writer } from '../commit/writer.js';
 import { both, mapLightly } from '../concurrency.js';
 import { LakejoinError } from '../errors.js';
-import type { PreparedCommit } from '../hudi/commit-draft.js';
+import { CommitDraft, type PreparedCommit } from '../hudi/commit-draft.js';
 import { DamagedFile } from '../hudi/damage.js';
 import { TIMELINE_FOLDER } from '../hudi/file-names.js';
 import { type Instant, nextInstant, timeOf } from '../hudi/instant.js';
@@ -15,6 +15,12 @@ import { instantOf, type Progress } from './progress.js';
 /** Instants have whole seconds, so quick commits run ahead of the clock. Past this, they slow to one a second. */
 const MAX_LEAD_MS = 3000;
 const OWN_INSTANT = /^\d{14}\.(deltacommit|commit|replacecommit)$/;
+
+/** Where the files of commits that are published together go: first to a local folder, and from there to staging. */
+export interface Workspace {
+  readonly folder: string;
+  readonly staging: Staging;
+}
 
 /** A pipeline's tables, as their writer knows them. */
 export class Lake {
@@ -77,27 +83,38 @@ export class Lake {
     return this.#tables.get(name)!;
   }
 
-  /** The instant for a table's next commit. */
-  async nextInstant(table: HudiTable): Promise<Instant> {
+  /** Starts a table's next commit. See `CommitDraft`. */
+  async startDraft(
+    { folder, staging }: Workspace,
+    table: HudiTable,
+    columns = table.columns,
+    properties = table.properties,
+  ): Promise<CommitDraft> {
     const lead = timeOf(nextInstant(table.lastInstant, Date.now())) - Date.now();
     if (lead > MAX_LEAD_MS) await sleep(Math.min(lead - MAX_LEAD_MS, 1000));
-    return nextInstant(table.lastInstant, Date.now());
+    const draft = new CommitDraft(table, nextInstant(table.lastInstant, Date.now()), columns, folder, properties);
+    draft.onFile = (file) => staging.add(file);
+    return draft;
   }
 
   /** Decides and publishes commits of different tables as one. */
-  async publish(commits: readonly PreparedCommit[], progress: Progress): Promise<void> {
-    const publish = await this.approve(commits, progress);
+  async publish(commits: readonly PreparedCommit[], progress: Progress, staging?: Staging): Promise<void> {
+    const publish = await this.approve(commits, progress, staging);
     await publish();
   }
 
   /** The first half of `publish`, which makes sure that nobody else has written to the tables. Gives the second. */
-  async approve(commits: readonly PreparedCommit[], progress: Progress): Promise<() => Promise<void>> {
+  async approve(
+    commits: readonly PreparedCommit[],
+    progress: Progress,
+    staging?: Staging,
+  ): Promise<() => Promise<void>> {
     await mapLightly(commits, async ({ table }) => {
       const { name, lastInstant } = table;
       if (lastInstant) this.#refuseForeignInstants(table, await this.#listInstants(name, lastInstant));
     });
     return async () => {
-      await this.writer.commit(filesOf(commits), withInstants(progress, commits));
+      await this.writer.commit(filesOf(commits), withInstants(progress, commits), staging);
       for (const commit of commits) commit.record();
     };
   }

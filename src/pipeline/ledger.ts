@@ -1,4 +1,5 @@
 import { mkdir, rm } from 'node:fs/promises';
+import type { Staging } from '../commit/staging.js';
 import type { Writer } from '../commit/writer.js';
 import type { Database } from '../duckdb/database.js';
 import { asResourceError, duckdbProblem } from '../duckdb/errors.js';
@@ -7,7 +8,7 @@ import { SnapshotNeeded } from '../postgres/errors.js';
 import type { FileGroupState } from '../sink/file-groups.js';
 import type { StateFolder } from '../state/folder.js';
 import { type Churn, StateFile } from '../state/state-file.js';
-import { filesOf, type Lake, withInstants } from './lake.js';
+import { filesOf, type Lake, withInstants, type Workspace } from './lake.js';
 import { openOutbox, type Outbox, sealOutbox } from './outbox.js';
 import type { Progress } from './progress.js';
 
@@ -24,11 +25,9 @@ interface StateRecord {
 }
 
 /** What the work of a checkpoint reads and updates. */
-export interface Books {
+export interface Books extends Workspace {
   readonly groups: Map<string, readonly FileGroupState[]>;
   readonly churn: Churn;
-  /** Where its files go. */
-  readonly folder: string;
 }
 
 export interface CheckpointResult {
@@ -76,15 +75,28 @@ export class Ledger {
   }
 
   /** Runs the work as one transaction of the state, and then publishes its commits. */
-  async checkpoint(lake: Lake, work: (books: Books) => Promise<CheckpointResult>): Promise<CheckpointResult> {
+  checkpoint(lake: Lake, work: (books: Books) => Promise<CheckpointResult>): Promise<CheckpointResult> {
+    return this.writer.withStaging((staging) => this.#checkpoint(lake, staging, work));
+  }
+
+  async #checkpoint(
+    lake: Lake,
+    staging: Staging,
+    work: (books: Books) => Promise<CheckpointResult>,
+  ): Promise<CheckpointResult> {
     const before = this.#record;
     const { outbox: folder } = this.folder;
-    const books = { groups: new Map(before?.groups), churn: { appended: 0, killed: 0, ...before?.churn }, folder };
+    const books = {
+      groups: new Map(before?.groups),
+      churn: { appended: 0, killed: 0, ...before?.churn },
+      folder,
+      staging,
+    };
     await this.#emptyOutbox();
     await mkdir(folder);
     const { result, record, publish } = await this.db.transaction(async () => {
       const result = await work(books);
-      const publish = await lake.approve(result.commits, result.progress);
+      const publish = await lake.approve(result.commits, result.progress, staging);
       const record = {
         progress: withInstants(result.progress, result.commits),
         parent: this.#lakeId(),

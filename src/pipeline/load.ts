@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Database } from '../duckdb/database.js';
-import { CommitDraft, type PreparedCommit } from '../hudi/commit-draft.js';
+import type { CommitDraft, PreparedCommit } from '../hudi/commit-draft.js';
 import type { FileGroupId } from '../hudi/file-names.js';
 import { tableProperties } from '../hudi/properties.js';
 import type { HudiTable } from '../hudi/table.js';
@@ -132,7 +132,7 @@ async function writeTable(
   const properties = isReplaced ? tableProperties(output.definition, lake.owner) : table.properties;
   let draft: CommitDraft | undefined;
   const startDraft = async (): Promise<CommitDraft> =>
-    (draft ??= new CommitDraft(table, await lake.nextInstant(table), columns, books.folder, properties));
+    (draft ??= await lake.startDraft(books, table, columns, properties));
   const options = { groups: held.groups, minOrdering: progress.ordering, churn: books.churn, draft: startDraft };
   books.groups.set(
     table.name,

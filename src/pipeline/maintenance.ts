@@ -4,7 +4,7 @@ import { sweepStaging } from '../commit/staging.js';
 import { mapConcurrently, mapLightly } from '../concurrency.js';
 import type { Database } from '../duckdb/database.js';
 import { clean, planCleaning } from '../hudi/cleaning.js';
-import { CommitDraft, type PreparedCommit } from '../hudi/commit-draft.js';
+import type { PreparedCommit } from '../hudi/commit-draft.js';
 import { firstRound, logLimit, sliceBytes, slicesToCompact, writeCompacted } from '../hudi/compaction.js';
 import { asDamage } from '../hudi/damage.js';
 import type { FileSlice, HudiTable } from '../hudi/table.js';
@@ -110,24 +110,26 @@ export class Maintenance {
     const round = due.slice(0, firstRound(due, share).length);
     const tables = new Map(round.map(({ table }) => [table, round.filter((slice) => slice.table === table)]));
     const folder = await mkdtemp(join(db.scratch, 'compaction-'));
-    const startDraft = async (table: HudiTable): Promise<CommitDraft> =>
-      new CommitDraft(table, await lake.nextInstant(table), table.columns, folder);
     const metadata = commitMetadata(lake.writer.progress!);
-    const commits: PreparedCommit[] = [];
     const emptied = new Map<HudiTable, FileSlice[]>();
-    for (const [table, slices] of tables) {
-      const draft = await startDraft(table);
-      const empty = await writeCompacted(db, draft, slices).catch((error: unknown) => {
-        throw asDamage(error, table.keyOf('*'));
-      });
-      if (empty.length < slices.length) commits.push(await draft.finish('commit', [], metadata));
-      if (empty.length > 0) emptied.set(table, empty);
-    }
-    if (commits.length > 0) await lake.publish(commits, lake.writer.progress!);
-    const retirements = await mapLightly([...emptied], async ([table, slices]) =>
-      (await startDraft(table)).finish('replacecommit', slices, metadata),
-    );
-    if (retirements.length > 0) await lake.publish(retirements, lake.writer.progress!);
+    await lake.writer.withStaging(async (staging) => {
+      const commits: PreparedCommit[] = [];
+      for (const [table, slices] of tables) {
+        const draft = await lake.startDraft({ folder, staging }, table);
+        const empty = await writeCompacted(db, draft, slices).catch((error: unknown) => {
+          throw asDamage(error, table.keyOf('*'));
+        });
+        if (empty.length < slices.length) commits.push(await draft.finish('commit', [], metadata));
+        if (empty.length > 0) emptied.set(table, empty);
+      }
+      if (commits.length > 0) await lake.publish(commits, lake.writer.progress!, staging);
+    });
+    await lake.writer.withStaging(async (staging) => {
+      const retirements = await mapLightly([...emptied], async ([table, slices]) =>
+        (await lake.startDraft({ folder, staging }, table)).finish('replacecommit', slices, metadata),
+      );
+      if (retirements.length > 0) await lake.publish(retirements, lake.writer.progress!, staging);
+    });
     await rm(folder, { recursive: true });
     for (const [{ name, lastInstant }, slices] of tables) {
       this.log.info({ table: name, instant: lastInstant, groups: slices.length }, 'Compacted');
