@@ -44,6 +44,7 @@ export class ChangeStream {
   #failure: { error: unknown } | undefined;
   #wake: () => void = () => undefined;
   #isWanted = false;
+  #isClosing = false;
 
   private constructor(connection: Connection, sql: Connection, options: StreamOptions, start: Lsn) {
     this.#connection = connection;
@@ -128,6 +129,7 @@ export class ChangeStream {
   }
 
   async close(): Promise<void> {
+    this.#isClosing = true;
     clearInterval(this.#timer);
     await this.#connection.close();
     this.#batcher.abandon();
@@ -153,7 +155,8 @@ export class ChangeStream {
     if (this.#failure) throw this.#failure.error;
     socket.on('data', (chunk: Buffer) => {
       this.#heardAt = performance.now();
-      if (chunk.length >= SMALL_READ_BYTES) return;
+      // A complete stream is never resumed, and the server's goodbye must still be read.
+      if (chunk.length >= SMALL_READ_BYTES || this.#isClosing) return;
       socket.pause();
       setTimeout(() => this.#resume(), 1);
     });
