@@ -9,6 +9,13 @@ import { openStore } from '../storage/open.js';
 
 export interface GlobalOptions {
   readonly config: string;
+  /** Only some commands take it. */
+  readonly json?: boolean;
+}
+
+/** Prints a command's result, as JSON if that was asked for. */
+export function print<Result>({ json }: GlobalOptions, result: Result, describe: (result: Result) => string): void {
+  console.log(json ? JSON.stringify(result) : describe(result));
 }
 
 /** Gives a command its config, storage and log. The first SIGINT or SIGTERM asks it to stop, and a second ends it. */

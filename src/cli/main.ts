@@ -2,7 +2,8 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
 import { LakejoinError } from '../errors.js';
-import type * as Commands from './commands.js';
+
+type Action = (options: object, ...args: string[]) => Promise<void>;
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>;
 
@@ -16,20 +17,45 @@ const program = new Command('lakejoin')
 
 /** Commands load their modules when they run, which keeps `--help` quick. */
 function command(usage: string, summary: string, examples: readonly string[]): Command {
-  const name = usage.split(' ')[0] as keyof typeof Commands;
+  const name = usage.split(' ')[0]!;
   return program
     .command(usage)
     .description(summary)
     .addHelpText('after', `\nExamples:\n${examples.map((example) => `  lakejoin ${example}`).join('\n')}`)
     .action(async function (this: Command) {
-      const run = (await import('./commands.js'))[name] as (options: object, ...args: string[]) => Promise<void>;
-      await run(this.optsWithGlobals(), ...this.args);
+      const actions = (await import(`./commands/${name}.js`)) as Record<string, Action>;
+      await actions[name]!(this.optsWithGlobals(), ...this.args);
     });
 }
+
+function json(): Option {
+  return new Option('--json', 'print the result as JSON');
+}
+
+command('init', "write a config from a database's tables and foreign keys", [
+  'init --postgres postgres://me@db.example.com/shop --storage s3://lake/silver',
+  'init --name shop --tables orders customers',
+])
+  .option('--postgres <url>', 'the database (default: DATABASE_URL, or else the PG* variables)')
+  .option('--storage <url>', 'where the tables go: s3://bucket/prefix, or a folder', './lake')
+  .option('--name <name>', "the pipeline's name (default: the database's)")
+  .option('--tables <table...>', 'only these tables');
+
+command('check', 'test every precondition without changing anything, and say what `run` will do', [
+  'check',
+  'check --sql',
+])
+  .option('--sql', 'print the statements that an administrator of Postgres must run')
+  .addOption(json());
 
 command('run', 'load the tables, then keep them current until stopped', ['run', 'run --once', 'run --rebuild orders'])
   .option('--once', "commit up to the server's present position, and exit")
   .option('--rebuild <table...>', "replace a table's contents in one commit, after a change that Hudi cannot evolve");
+
+command('status', 'show lag, retained WAL and the tables, from storage and Postgres', [
+  'status',
+  'status --json',
+]).addOption(json());
 
 command('query <sql>', 'run DuckDB SQL over the lake tables, from storage alone', [
   `query "select * from enriched_orders where customer_state = 'WA'"`,
@@ -42,20 +68,25 @@ command('query <sql>', 'run DuckDB SQL over the lake tables, from storage alone'
 
 command('compact [table]', 'merge logs into base files, and clean', ['compact', 'compact enriched_orders --dry-run'])
   .option('--dry-run', 'say what it would do')
-  .option('--purge', 'also erase replaced files and deleted rows now, whatever `retain` says');
+  .option('--purge', 'also erase replaced files and deleted rows now, whatever `retain` says')
+  .addOption(json());
 
-command('verify [table]', 'compare every value in the lake with Postgres', ['verify', 'verify --repair']).option(
-  '--repair',
-  'put right what differs',
-);
+command('verify [table]', 'compare every value in the lake with Postgres', ['verify', 'verify --repair'])
+  .option('--repair', 'put right what differs')
+  .addOption(json());
 
-command('resync', 'copy from Postgres again, and commit the difference', ['resync']).option(
-  '--new-source',
-  'accept a database other than the one that the lake was made from',
-);
+command('resync', 'copy from Postgres again, and commit the difference', ['resync'])
+  .option('--new-source', 'accept a database other than the one that the lake was made from')
+  .addOption(json());
 
-command('check', 'test the config against Postgres and the lake, and say what `run` will do', ['check']);
-command('explain [table]', 'show how each table is maintained', ['explain']);
+command('ddl [table]', "print the statements that declare the tables in an engine's catalog", [
+  'ddl',
+  'ddl enriched_orders --engine athena --database silver',
+])
+  .addOption(new Option('--engine <engine>', '(default: all)').choices(['spark', 'hive', 'athena', 'trino']))
+  .option('--database <name>', "the catalog's database (default: that of `catalog`, or the pipeline's name)");
+
+command('explain [table]', 'show how each table is maintained', ['explain', 'explain enriched_orders']);
 command('teardown', 'drop the slot, the publication and the state, and keep the lake', ['teardown']);
 command('demo', 'take a tour on a private Postgres and a temporary folder', ['demo']);
 

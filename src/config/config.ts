@@ -11,12 +11,22 @@ export interface Config {
   readonly retainMs: number;
   readonly memoryBytes: number;
   readonly http: { readonly host: string; readonly port: number } | false;
+  readonly catalog?: CatalogConfig | undefined;
   readonly tables: readonly TableConfig[];
+}
+
+export interface CatalogConfig {
+  /** The name of a database in AWS Glue. */
+  readonly glue: string;
+  readonly endpoint?: string | undefined;
+  readonly region?: string | undefined;
 }
 
 export interface SourceConfig {
   /** Gives a connection URL, which may hold a password. Throws if it is not set, which only its users need mind. */
   readonly postgres: () => string;
+  /** A publication that someone else made and keeps. */
+  readonly publication?: string | undefined;
   /** DuckDB types that replace the default mapping, by `table.column` or `schema.table.column`. */
   readonly columns: Readonly<Record<string, string>>;
 }
@@ -30,4 +40,6 @@ export interface TableConfig {
   readonly key: readonly string[];
   readonly partitionBy: readonly string[];
   readonly precombine: string;
+  /** A row that leaves the query's result stays in the table, with the time in `_deleted_at`. */
+  readonly keepsDeleted?: boolean;
 }

@@ -2,7 +2,7 @@ import { dirname, join, resolve, sep } from 'node:path';
 import { identifier } from '../duckdb/quote.js';
 import { LakejoinError } from '../errors.js';
 import type { StoreLocation } from '../storage/store.js';
-import type { Config, SourceConfig, TableConfig } from './config.js';
+import type { CatalogConfig, Config, SourceConfig, TableConfig } from './config.js';
 import { ConfigDocument, type KeyPath } from './document.js';
 import { Mistake } from './mistake.js';
 import { readSettings, type Settings, type TableSettings } from './schema.js';
@@ -29,6 +29,7 @@ export async function loadConfig(file: string, env: Environment = process.env): 
     retainMs: settings.retain,
     memoryBytes: settings.memory,
     http: settings.http,
+    catalog: catalogOf(document, settings),
     tables: await tablesOf(document, settings),
   };
 }
@@ -37,6 +38,7 @@ function sourceOf(document: ConfigDocument, { source }: Settings, env: Environme
   for (const name of Object.keys(source.columns)) document.at(['source', 'columns', name], () => sourceColumn(name));
   return {
     postgres: () => document.at(['source', 'postgres'], () => postgresUrl(substitute(source.postgres, env).trim())),
+    publication: source.publication,
     columns: source.columns,
   };
 }
@@ -53,6 +55,19 @@ function storageOf(document: ConfigDocument, { storage, state }: Settings): Stor
     throw document.error(['storage', 'url'], mistake);
   }
   return url;
+}
+
+function catalogOf(document: ConfigDocument, { catalog, storage }: Settings): CatalogConfig | undefined {
+  const { glue, endpoint, region } = catalog;
+  if (glue === undefined && endpoint === undefined && region === undefined) return undefined;
+  if (glue === undefined) throw document.error(['catalog', 'glue'], new Mistake('is missing', 'Name a Glue database.'));
+  if (storage.url.kind !== 's3') {
+    throw document.error(
+      ['catalog'],
+      new Mistake('is set, but storage.url is a folder', 'Start storage.url with s3://, or remove it.'),
+    );
+  }
+  return { glue, endpoint, region: region ?? storage.region };
 }
 
 async function tablesOf(document: ConfigDocument, settings: Settings): Promise<TableConfig[]> {
@@ -72,7 +87,14 @@ async function tablesOf(document: ConfigDocument, settings: Settings): Promise<T
     }
     checkColumns(document, path, table);
     const { key, partition_by: partitionBy, precombine } = table;
-    tables.push({ name, ...rows, key, partitionBy, precombine });
+    tables.push({
+      name,
+      ...rows,
+      key,
+      partitionBy,
+      precombine,
+      ...(table.deletes === 'keep' && { keepsDeleted: true }),
+    });
   }
   return tables;
 }

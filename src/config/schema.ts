@@ -1,7 +1,7 @@
 import { closest } from 'fastest-levenshtein';
 import { z } from 'zod';
 import type { StoreLocation } from '../storage/store.js';
-import type { Config } from './config.js';
+import type { CatalogConfig, Config } from './config.js';
 import type { ConfigDocument } from './document.js';
 import { Mistake } from './mistake.js';
 import * as values from './values.js';
@@ -11,13 +11,18 @@ import { type Environment, substitute } from './variables.js';
 export interface Settings {
   readonly name: string;
   /** `postgres` is as written, with its variables. */
-  readonly source: { readonly postgres: string; readonly columns: Record<string, string> };
+  readonly source: {
+    readonly postgres: string;
+    readonly publication?: string;
+    readonly columns: Record<string, string>;
+  };
   readonly storage: { readonly url: StoreLocation; readonly endpoint?: string; readonly region?: string };
   readonly state: string;
   readonly checkpoint: number;
   readonly retain: number;
   readonly memory: number;
   readonly http: Config['http'];
+  readonly catalog: Partial<CatalogConfig>;
   readonly tables: Record<string, TableSettings>;
 }
 
@@ -28,6 +33,7 @@ export interface TableSettings {
   readonly key: string[];
   readonly partition_by: string[];
   readonly precombine: string;
+  readonly deletes: 'apply' | 'keep';
 }
 
 type Parse<Value> = (text: string) => Value;
@@ -63,11 +69,13 @@ function settingsSchema(env: Environment, folder: string): z.ZodType<Settings> {
     key: columns,
     partition_by: columns,
     precombine: defaulted(values.hudiName, 'operation_ts'),
+    deletes: defaulted(values.oneOf(['apply', 'keep']), 'apply'),
   });
   return section({
     name: required(values.pipelineName, 'a name for the pipeline, such as shop'),
     source: section({
       postgres: checked((value) => scalar(value) || missing('a connection URL, such as ${DATABASE_URL}')),
+      publication: optional((text) => text),
       columns: mapOf(required(values.columnType, 'a type, such as DOUBLE')),
     }),
     storage: section({
@@ -80,6 +88,11 @@ function settingsSchema(env: Environment, folder: string): z.ZodType<Settings> {
     retain: defaulted(values.duration('0s', '3650d'), '24h'),
     memory: defaulted(values.size('256MB', '64TB'), '1GB'),
     http: defaulted(values.httpAddress, '127.0.0.1:9464'),
+    catalog: section({
+      glue: optional(values.glueDatabase),
+      endpoint: optional(values.endpointUrl),
+      region: optional(values.regionName),
+    }),
     tables: mapOf(table),
   });
 }

@@ -135,3 +135,17 @@ export function regionName(text: string): string {
   if (/^[a-z\d]+(-[a-z\d]+)*$/i.test(text)) return text;
   throw new Mistake('is not the name of a region', 'Write one such as eu-west-1.');
 }
+
+/** Athena takes no other characters. */
+export function glueDatabase(text: string): string {
+  if (/^[a-z0-9_]{1,255}$/.test(text)) return text;
+  throw new Mistake('is not a name for a Glue database', 'Use lower-case letters, digits and underscores.');
+}
+
+export function oneOf<const Choice extends string>(choices: readonly Choice[]): (text: string) => Choice {
+  return (text) => {
+    const choice = choices.find((it) => it === text.toLowerCase());
+    if (choice) return choice;
+    throw new Mistake('is not a known choice', `Choose among ${choices.join(', ')}.`);
+  };
+}
