@@ -55,19 +55,3 @@ export function applyBatch(
     return { commits, progress };
   });
 }
-
-export interface RowCounts {
-  readonly inserts: number;
-  readonly updates: number;
-  readonly deletes: number;
-}
-
-/** By table. A row that changes partition counts as a delete and an insert. */
-export function rowCounts(commits: readonly PreparedCommit[]): Record<string, RowCounts> {
-  return Object.fromEntries(
-    commits.map(({ table, stats }) => {
-      const total = (kind: keyof RowCounts): number => stats.reduce((sum, stat) => sum + stat[kind], 0);
-      return [table.name, { inserts: total('inserts'), updates: total('updates'), deletes: total('deletes') }];
-    }),
-  );
-}

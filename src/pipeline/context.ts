@@ -1,9 +1,11 @@
+import { EventEmitter } from 'node:events';
 import { join } from 'node:path';
 import { Candidate } from '../commit/candidate.js';
 import type { Config } from '../config/config.js';
 import type { LakejoinError } from '../errors.js';
 import type { Log } from '../log.js';
 import type { Store } from '../storage/store.js';
+import type { PipelineEvents } from './events.js';
 import type { Progress } from './progress.js';
 
 export type Phase = 'starting' | 'standby' | 'loading' | 'streaming' | 'retrying' | 'blocked';
@@ -21,13 +23,22 @@ export interface Context {
   readonly store: Store;
   readonly log: Log;
   readonly activity: Activity;
+  readonly events: EventEmitter<PipelineEvents>;
   readonly candidate: Candidate<Progress>;
   /** Asks the process to finish what it can finish soon, and end. */
   readonly stop: AbortSignal;
 }
 
 export function createContext(config: Config, store: Store, log: Log, stop: AbortSignal): Context {
-  return { config, store, log, stop, activity: { phase: 'starting' }, candidate: new Candidate(store, config.name) };
+  return {
+    config,
+    store,
+    log,
+    stop,
+    activity: { phase: 'starting' },
+    events: new EventEmitter(),
+    candidate: new Candidate(store, config.name),
+  };
 }
 
 /** The name of the slot and of the publication. */

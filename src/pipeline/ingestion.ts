@@ -4,7 +4,7 @@ import { Connection } from '../postgres/connection.js';
 import { dropPublication, readPublication } from '../postgres/publication.js';
 import { flushedMoment, presentMoment } from '../postgres/server.js';
 import { dropSlot } from '../postgres/slot.js';
-import { type RowCounts, rowCounts } from './apply.js';
+import { type RowCounts, rowCounts } from './events.js';
 import { fence } from './fence.js';
 import { Follower } from './follow.js';
 import { load, type Parts } from './load.js';

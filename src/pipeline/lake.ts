@@ -1,3 +1,4 @@
+import type { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CommitFiles, Staging } from '../commit/staging.js';
 import type { Writer } from '../commit/writer.js';
@@ -10,6 +11,7 @@ import { type Instant, nextInstant, timeOf } from '../hudi/instant.js';
 import { type TableDefinition, tableProperties } from '../hudi/properties.js';
 import { HudiTable } from '../hudi/table.js';
 import type { Store } from '../storage/store.js';
+import { commitEvent, type PipelineEvents } from './events.js';
 import { instantOf, type Progress } from './progress.js';
 
 /** Instants have whole seconds, so quick commits run ahead of the clock. Past this, they slow to one a second. */
@@ -31,6 +33,7 @@ export class Lake {
     readonly store: Store,
     readonly owner: string,
     readonly writer: Writer<Progress>,
+    readonly events: EventEmitter<PipelineEvents>,
   ) {}
 
   get tables(): HudiTable[] {
@@ -114,8 +117,10 @@ export class Lake {
       if (lastInstant) this.#refuseForeignInstants(table, await this.#listInstants(name, lastInstant));
     });
     return async () => {
+      const kind = progress.checkpoint === this.writer.progress?.checkpoint ? 'compaction' : 'changes';
       await this.writer.commit(filesOf(commits), withInstants(progress, commits), staging);
       for (const commit of commits) commit.record();
+      for (const commit of commits) this.events.emit('commit', commitEvent(commit, kind, progress));
     };
   }
 

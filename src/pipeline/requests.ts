@@ -4,7 +4,7 @@ import { Mailbox } from '../commit/mailbox.js';
 import { type ErrorKind, LakejoinError } from '../errors.js';
 import { DamagedFile } from '../hudi/damage.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
-import type { RowCounts } from './apply.js';
+import type { RowCounts } from './events.js';
 import type { Context } from './context.js';
 import { Ingestion, type Pin } from './ingestion.js';
 import type { CompactionReport } from './maintenance.js';

@@ -33,7 +33,7 @@ export class Session {
     readonly db: Database,
   ) {
     const { config, store, log } = context;
-    this.lake = new Lake(store, config.name, writer);
+    this.lake = new Lake(store, config.name, writer, context.events);
     this.ledger = new Ledger(db, folder, writer);
     this.maintenance = new Maintenance(db, this.lake, this.ledger, config.retainMs, log);
     setMaxListeners(0, this.ended);

@@ -1,4 +1,4 @@
-import type { RowCounts } from '../../pipeline/apply.js';
+import type { RowCounts } from '../../pipeline/events.js';
 import { type GlobalOptions, withContext } from '../environment.js';
 import { counted } from '../wording.js';
 

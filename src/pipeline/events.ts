@@ -1,0 +1,47 @@
+import type { PreparedCommit } from '../hudi/commit-draft.js';
+import type { Progress } from './progress.js';
+
+/** A row that changes partition counts as a delete and an insert. */
+export interface RowCounts {
+  readonly inserts: number;
+  readonly updates: number;
+  readonly deletes: number;
+}
+
+/** A Hudi commit that readers can see. */
+export interface CommitEvent extends RowCounts {
+  readonly table: string;
+  readonly instant: string;
+  /** A compaction changes no row, and counts none. */
+  readonly kind: 'changes' | 'compaction';
+  /** The table has exactly the transactions that committed before this position in Postgres's log. */
+  readonly position: string;
+  /** The Postgres time up to which the table is complete. */
+  readonly watermark: Date;
+}
+
+/** A listener must not throw, and should return soon. */
+export interface PipelineEvents {
+  commit: [CommitEvent];
+}
+
+export function countRows({ stats }: PreparedCommit): RowCounts {
+  const total = (kind: keyof RowCounts): number => stats.reduce((sum, stat) => sum + stat[kind], 0);
+  return { inserts: total('inserts'), updates: total('updates'), deletes: total('deletes') };
+}
+
+/** By table. */
+export function rowCounts(commits: readonly PreparedCommit[]): Record<string, RowCounts> {
+  return Object.fromEntries(commits.map((commit) => [commit.table.name, countRows(commit)]));
+}
+
+export function commitEvent(commit: PreparedCommit, kind: CommitEvent['kind'], progress: Progress): CommitEvent {
+  return {
+    table: commit.table.name,
+    instant: commit.instant,
+    kind,
+    position: progress.position,
+    watermark: new Date(progress.watermark / 1000),
+    ...(kind === 'changes' ? countRows(commit) : { inserts: 0, updates: 0, deletes: 0 }),
+  };
+}
