@@ -79,6 +79,13 @@ command('resync', 'copy from Postgres again, and commit the difference', ['resyn
   .option('--new-source', 'accept a database other than the one that the lake was made from')
   .addOption(json());
 
+command('forget <table> <condition>', 'remove kept rows from a table with `deletes: keep`', [
+  `forget enriched_orders "customer_id = 7"`,
+  `forget enriched_orders "_deleted_at < now() - interval 90 days" --dry-run`,
+])
+  .option('--dry-run', 'only count them')
+  .addOption(json());
+
 command('ddl [table]', "print the statements that declare the tables in an engine's catalog", [
   'ddl',
   'ddl enriched_orders --engine athena --database silver',

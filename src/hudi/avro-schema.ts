@@ -4,6 +4,7 @@ export interface AvroField {
   readonly name: string;
   readonly type: AvroType;
   readonly default?: null;
+  readonly doc?: string;
 }
 
 interface AvroComplexType {

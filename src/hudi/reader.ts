@@ -21,6 +21,8 @@ export interface ReadOptions {
   readonly since?: Instant | undefined;
   /** Base files alone. */
   readonly readOptimized?: boolean | undefined;
+  /** Merge the files that are given, though some of the slice's are missing. */
+  readonly allowGaps?: boolean;
 }
 
 /** Merged rows, backed by local copies of the files until they are released. */
@@ -122,11 +124,11 @@ export async function mergeSlices(
 export async function fetchSlices(
   table: HudiTable,
   slices: readonly FileSlice[],
-  { asOf, since, readOptimized }: ReadOptions,
+  { asOf, since, readOptimized, allowGaps }: ReadOptions,
   folder: string,
 ): Promise<Fetched> {
   const wanted = slices.flatMap(({ base, logs }, slice) => {
-    if (!readOptimized) checkLogs(table, base, logs);
+    if (!readOptimized && !allowGaps) checkLogs(table, base, logs);
     const files = [...(base && base.baseInstant > (since ?? '') ? [base] : []), ...(readOptimized ? [] : logs)];
     return files.map((file) => ({ file, slice }));
   });

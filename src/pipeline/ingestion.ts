@@ -47,6 +47,10 @@ export class Ingestion {
     return new Ingestion(session, source);
   }
 
+  get parts(): Parts {
+    return this.#parts;
+  }
+
   /** Takes a snapshot if the stream cannot carry on. Tells whether it did. */
   async start(rebuild: readonly string[] = []): Promise<boolean> {
     const reason = rebuild.length > 0 ? 'a rebuild was asked for' : await this.#snapshotReason();

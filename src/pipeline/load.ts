@@ -1,20 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import type { Database } from '../duckdb/database.js';
 import type { CommitDraft, PreparedCommit } from '../hudi/commit-draft.js';
-import type { FileGroupId } from '../hudi/file-names.js';
 import { tableProperties } from '../hudi/properties.js';
-import type { HudiTable } from '../hudi/table.js';
 import type { Log } from '../log.js';
 import { formatLsn } from '../postgres/lsn.js';
 import { flushedMoment } from '../postgres/server.js';
 import { Snapshot } from '../postgres/snapshot.js';
 import { columnsToWrite, evolutionOf, refuseObstacles } from '../sink/evolution.js';
-import type { FileGroupState } from '../sink/file-groups.js';
-import type { Output } from '../sink/output.js';
 import { sinkAll } from '../sink/sink.js';
-import { readStoredRows } from '../sink/stored-rows.js';
 import { evaluateAll } from '../state/evaluate.js';
 import { copyTables } from './copy.js';
+import { dropHoldings, type Holdings, readHoldings } from './holdings.js';
 import { commitMetadata, type Lake } from './lake.js';
 import type { Books, CheckpointResult, Ledger } from './ledger.js';
 import type { Progress } from './progress.js';
@@ -27,18 +23,6 @@ export interface Parts {
   readonly lake: Lake;
   readonly ledger: Ledger;
   readonly log: Log;
-}
-
-/** What a table holds before a load. */
-interface Holdings {
-  readonly output: Output;
-  readonly table: HudiTable;
-  /** The temporary table of its rows, unless none are kept. */
-  readonly rows: string | undefined;
-  readonly groups: readonly FileGroupState[];
-  readonly retired: readonly FileGroupId[];
-  readonly ordering: number;
-  readonly isReplaced: boolean;
 }
 
 /**
@@ -55,7 +39,8 @@ export async function load(parts: Parts, rebuild: readonly string[]): Promise<Ch
   await ledger.clear();
   const holdings: Holdings[] = [];
   for (const [index, output] of outputs.entries()) {
-    holdings.push(await readHoldings(parts, output, `stored_${index}`, rebuild.includes(output.definition.name)));
+    const table = lake.tableFor(output.definition);
+    holdings.push(await readHoldings(db, log, table, output, `stored_${index}`, rebuild.includes(table.name)));
   }
 
   const { time } = await flushedMoment(source.sql);
@@ -87,37 +72,8 @@ export async function load(parts: Parts, rebuild: readonly string[]): Promise<Ch
       return { commits, progress };
     })
     .finally(() => snapshot.close());
-  for (const { rows } of holdings) if (rows) await db.run(`drop table ${rows}`);
+  for (const held of holdings) await dropHoldings(db, held);
   return result;
-}
-
-async function readHoldings(
-  { db, lake, log }: Parts,
-  output: Output,
-  into: string,
-  isRebuilt: boolean,
-): Promise<Holdings> {
-  const table = lake.tableFor(output.definition);
-  const isReplaced = table.lastInstant !== undefined && (isRebuilt || evolutionOf(table, output).widened.length > 0);
-  const none = { output, table, rows: undefined, groups: [], ordering: 0, isReplaced };
-  if (isReplaced || !table.lastInstant) return { ...none, retired: table.slices() };
-
-  const { slices, damaged } = await readStoredRows(db, table, output, into);
-  for (const { message } of damaged.values()) log.warn({ table: table.name }, `${message} Its rows are written again.`);
-  const counts = await db.rows<{ number: number; rows: number; ordering: number | null }>(`
-    select _lj_group as number, count(*)::integer as rows, max(_lj_ordering)::double as ordering from ${into} group by all`);
-  return {
-    ...none,
-    rows: into,
-    groups: counts.map(({ number, rows }) => ({
-      number,
-      rows,
-      partition: slices[number]!.partition,
-      fileId: slices[number]!.fileId,
-    })),
-    retired: slices.filter((_, index) => damaged.has(index)),
-    ordering: counts.reduce((highest, { ordering }) => Math.max(highest, ordering ?? 0), 0),
-  };
 }
 
 /** Gives the table's commit, unless nothing about it changes. */
@@ -134,10 +90,7 @@ async function writeTable(
   const startDraft = async (): Promise<CommitDraft> =>
     (draft ??= await lake.startDraft(books, table, columns, properties));
   const options = { groups: held.groups, minOrdering: progress.ordering, churn: books.churn, draft: startDraft };
-  books.groups.set(
-    table.name,
-    await sinkAll(db, output, evaluateAll(output.plan, progress.ordering), held.rows, options),
-  );
+  books.groups.set(table.name, await sinkAll(db, output, evaluateAll(output.plan, progress.ordering), held, options));
   const replaces = isReplaced || retired.length > 0;
   if (!draft && !replaces && columns.length === table.columns.length) return [];
   return [

@@ -6,6 +6,7 @@ import { DamagedFile } from '../hudi/damage.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
 import type { RowCounts } from './events.js';
 import type { Context } from './context.js';
+import { forgetKeptRows } from './forget.js';
 import { Ingestion, type Pin } from './ingestion.js';
 import type { CompactionReport } from './maintenance.js';
 import { Session } from './session.js';
@@ -15,12 +16,14 @@ export type Request =
   | { readonly kind: 'sync'; readonly rebuild: readonly string[] }
   | { readonly kind: 'compact'; readonly tables: readonly string[]; readonly purge: boolean }
   | { readonly kind: 'resync'; readonly newSource: boolean }
+  | { readonly kind: 'forget'; readonly table: string; readonly condition: string }
   | { readonly kind: 'pin' };
 
 interface Results {
   readonly sync: null;
   readonly compact: CompactionReport[];
   readonly resync: Record<string, RowCounts>;
+  readonly forget: number;
   readonly pin: Pin;
 }
 
@@ -51,6 +54,12 @@ export async function execute(
       // A running service knows only of the files that it wrote itself.
       await session.openTables(request.newSource);
       return (await ingestion()).load('a resync was asked for');
+    case 'forget': {
+      const opened = await ingestion();
+      // Rows that were deleted just before must be among the kept ones.
+      await catchUp(session, opened, []);
+      return forgetKeptRows(opened.parts, request.table, request.condition);
+    }
     case 'pin':
       return (await ingestion()).pin();
   }

@@ -16,11 +16,16 @@ import { inspect } from './inspect.js';
 import { openTable } from './lake.js';
 import { perform } from './requests.js';
 
+const RESTORE_FIRST =
+  'A repair loses the kept rows that only an unreadable file holds. Restore such files first, if you can.';
+
 export interface Verdict extends Comparison {
   readonly table: string;
   readonly instant: string;
   /** What is wrong with its files or its schema. */
   readonly problems: readonly string[];
+  /** The number of kept rows, if it keeps deleted ones. Postgres has nothing to compare them with. */
+  readonly kept?: number;
 }
 
 export interface Verification {
@@ -61,8 +66,11 @@ export function verify(context: Context, names: readonly string[]): Promise<Veri
     const verdicts: Verdict[] = [];
     for (const [index, output] of outputs.entries()) {
       const table = output.definition.name;
+      const kept =
+        output.definition.keepsDeleted &&
+        (await db.row<{ kept: number }>(`select count(_lj_deleted)::double as kept from stored_${index}`));
       const comparison = await compare(db, output, evaluateAll(output.plan, 0).rows, `stored_${index}`);
-      verdicts.push({ table, instant: instants.get(table)!, problems: problems[index]!, ...comparison });
+      verdicts.push({ table, instant: instants.get(table)!, problems: problems[index]!, ...comparison, ...kept });
     }
     return { verdicts, behind: pin.behind };
   });
@@ -93,7 +101,8 @@ async function readTable(
     throw new LakejoinError('fatal', message, 'Run `lakejoin run` with this config first.');
   }
   const { damaged } = await readStoredRows(db, table, output, into, options);
-  return Array.from(damaged.values(), ({ message }) => message);
+  const problems = Array.from(damaged.values(), ({ message }) => message);
+  return output.definition.keepsDeleted && damaged.size > 0 ? [...problems, RESTORE_FIRST] : problems;
 }
 
 async function refuseCleaned(table: HudiTable, asOf: Instant): Promise<void> {

@@ -119,7 +119,7 @@ export class Batcher implements PgoutputHandler {
   }
 
   truncate(oids: readonly number[]): void {
-    for (const oid of oids) this.#spoolOf(oid)?.truncate();
+    for (const oid of oids) this.#spoolOf(oid)?.truncate(this.#transaction!.time);
   }
 
   /** Only between transactions. */

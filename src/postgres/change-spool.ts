@@ -22,7 +22,7 @@ export class ChangeSpool {
   #tupleSize = -1;
   #spool: Spool | undefined;
   #sequence = 0;
-  #isTruncated = false;
+  #truncatedAt: number | undefined;
   readonly #unchanged = new Set<number>();
   /** The values seen in each enum column. */
   readonly #labels: readonly (Set<string> | undefined)[];
@@ -76,10 +76,10 @@ export class ChangeSpool {
     }
   }
 
-  truncate(): void {
+  truncate(time: number): void {
     this.abandon();
     this.#open();
-    this.#isTruncated = true;
+    this.#truncatedAt = time;
   }
 
   /** Ends the batch. Undefined if the table did not change in it. */
@@ -87,7 +87,7 @@ export class ChangeSpool {
     if (!this.#spool) return undefined;
     const changes = {
       file: this.#spool.finish(),
-      isTruncated: this.#isTruncated,
+      truncatedAt: this.#truncatedAt,
       unchangedColumns: [...this.#unchanged],
     };
     this.#reset();
@@ -103,7 +103,7 @@ export class ChangeSpool {
   #reset(): void {
     this.#spool = undefined;
     this.#sequence = 0;
-    this.#isTruncated = false;
+    this.#truncatedAt = undefined;
     this.#unchanged.clear();
   }
 

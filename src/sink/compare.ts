@@ -2,6 +2,7 @@ import type { Database } from '../duckdb/database.js';
 import { keyTextSql } from './digest.js';
 import { type Output, sinkNames } from './output.js';
 import { collectResults } from './results.js';
+import { liveRowsSql } from './stored-rows.js';
 
 export interface Difference {
   readonly count: number;
@@ -26,7 +27,7 @@ export function inexactColumns({ plan, columns, key }: Output): number[] {
   );
 }
 
-/** Compares a whole evaluation with the table `stored` of `readStoredRows`, whose inexact columns are undigested. */
+/** Compares a whole evaluation with the live rows of the table `stored` of `readStoredRows`, whose inexact columns are undigested. */
 export async function compare(db: Database, output: Output, rows: string, stored: string): Promise<Comparison> {
   const inexact = inexactColumns(output);
   const exact = [...output.columns.keys()].filter((index) => !inexact.includes(index));
@@ -42,7 +43,7 @@ export async function compare(db: Database, output: Output, rows: string, stored
     from (select ${key},
                  case when s._lj_digest is null then 'missing' when f._lj_digest is null then 'stray'
                       when not (${['f._lj_digest = s._lj_digest', ...isClose].join(' and ')}) then 'altered' end as kind
-          from (${results}) f full join ${stored} s using (${key}))
+          from (${results}) f full join (${liveRowsSql(output, stored)}) s using (${key}))
     where kind is not null group by kind`);
   const { count } = await db.row<{ count: number }>('select count(*)::double as count from fresh');
   await db.run(`drop table fresh; drop table ${stored}`);

@@ -1,8 +1,9 @@
 import { digitsOf, MAX_DIGITS } from '../duckdb/decimals.js';
 import { LakejoinError } from '../errors.js';
 import type { StoredColumn } from '../hudi/columns.js';
+import { DELETED_AT, keepsDeleted } from '../hudi/deleted-at.js';
 import type { HudiTable } from '../hudi/table.js';
-import type { Output } from './output.js';
+import { lakeColumns, type Output } from './output.js';
 
 /** How a table that exists differs from what the config now asks for. */
 export interface Evolution {
@@ -20,7 +21,7 @@ const WIDER_TYPES: Readonly<Record<string, readonly string[]>> = {
 };
 
 export function evolutionOf(table: HudiTable, output: Output): Evolution {
-  const wanted = [...output.columns, output.ordering];
+  const wanted = lakeColumns(output);
   const evolution = { added: [] as string[], widened: [] as string[], obstacles: [] as string[] };
   if (!table.lastInstant) return evolution;
   for (const [setting, label] of [
@@ -32,7 +33,10 @@ export function evolutionOf(table: HudiTable, output: Output): Evolution {
   }
   for (const { name, type } of table.columns) {
     const next = wanted.find((column) => column.name === name)?.type;
-    if (!next) evolution.obstacles.push(`the column ${name} is dropped`);
+    if (name === DELETED_AT.name && keepsDeleted(table) !== Boolean(output.definition.keepsDeleted)) {
+      const turnedOff = '`deletes: keep` is turned off, which discards its kept rows';
+      evolution.obstacles.push(keepsDeleted(table) ? turnedOff : `the query's own column ${name} is dropped`);
+    } else if (!next) evolution.obstacles.push(`the column ${name} is dropped`);
     else if (next !== type && widens(type, next)) evolution.widened.push(name);
     else if (next !== type) evolution.obstacles.push(`the column ${name} changes from ${type} to ${next}`);
   }
@@ -51,12 +55,22 @@ export function refuseObstacles(name: string, { obstacles }: Evolution): void {
 
 /** The columns to write: those that the table has keep their places, and new ones follow. */
 export function columnsToWrite(table: HudiTable, output: Output): StoredColumn[] {
-  const wanted = [...output.columns, output.ordering];
+  const wanted = lakeColumns(output);
   const place = ({ name }: StoredColumn): number => {
     const index = table.columns.findIndex((column) => column.name === name);
     return index < 0 ? table.columns.length : index;
   };
   return wanted.sort((a, b) => place(a) - place(b));
+}
+
+/** Whether rows that had different keys may now have the same one, or none. */
+export function changesKey(table: HudiTable, { definition, columns, key }: Output): boolean {
+  if (table.definition.key.join() !== definition.key.join()) return true;
+  return key.some((index) => {
+    const { name, type } = columns[index]!;
+    const before = table.columns.find((column) => column.name === name)!.type;
+    return before !== type && !widens(before, type);
+  });
 }
 
 function widens(from: string, to: string): boolean {

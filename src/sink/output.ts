@@ -1,13 +1,15 @@
 import { BIGINT } from '../packages/duckdb.js';
 import type { TableConfig } from '../config/config.js';
 import { LakejoinError } from '../errors.js';
+import { DELETED_AT } from '../hudi/deleted-at.js';
 import { storableName, type StoredColumn, storedColumn } from '../hudi/columns.js';
 import type { TableDefinition } from '../hudi/properties.js';
 import type { Plan } from '../sql/plan.js';
 
 /** A lake table as its config and its query define it. In the sink's SQL, column `n` of the query is `c<n>`. */
 export interface Output {
-  readonly definition: TableDefinition;
+  /** `keepsDeleted` is absent unless it is true, since a definition that changes costs a snapshot. */
+  readonly definition: TableDefinition & { readonly keepsDeleted?: true };
   readonly plan: Plan;
   /** In the query's order. */
   readonly columns: readonly StoredColumn[];
@@ -18,7 +20,8 @@ export interface Output {
 }
 
 /** Failures are `config` errors that call the query "it". */
-export function outputOf({ name, from, key, partitionBy, precombine }: TableConfig, plan: Plan): Output {
+export function outputOf(config: TableConfig, plan: Plan): Output {
+  const { name, from, key, partitionBy, precombine, keepsDeleted } = config;
   // A replicated table has no query in which to rename a column.
   const nameOf = (column: string): string => (from ? storableName(column) : column);
   const columns = plan.columns.map((column) => storedColumn(name, { ...column, name: nameOf(column.name) }));
@@ -28,6 +31,12 @@ export function outputOf({ name, from, key, partitionBy, precombine }: TableConf
     throw refusal(`It has a column named ${precombine}, which lakejoin adds.`, 'Rename it, or set `precombine`.');
   }
   if (repeated) throw refusal(`It has two columns named ${repeated}.`, 'Rename one of them with AS, in a query.');
+  if (keepsDeleted && [...names, precombine.toLowerCase()].includes(DELETED_AT.name)) {
+    throw refusal(
+      `It has a column named ${DELETED_AT.name}, which \`deletes: keep\` adds.`,
+      names.includes(DELETED_AT.name) ? 'Rename it with AS, in a query.' : 'Give `precombine` another name.',
+    );
+  }
 
   const find = (setting: string, column: string): number => {
     const index = names.indexOf(nameOf(column).toLowerCase());
@@ -45,8 +54,19 @@ export function outputOf({ name, from, key, partitionBy, precombine }: TableConf
     partitionBy: partitionBy.map((column) => find('partition_by', column)),
   };
   const spelled = (list: readonly number[]): string[] => list.map((index) => columns[index]!.name);
-  const definition = { name, key: spelled(indexes.key), partitionBy: spelled(indexes.partitionBy), precombine };
+  const definition = {
+    name,
+    key: spelled(indexes.key),
+    partitionBy: spelled(indexes.partitionBy),
+    precombine,
+    ...(keepsDeleted && { keepsDeleted }),
+  };
   return { definition, plan, columns, ordering: storedColumn(name, { name: precombine, type: BIGINT }), ...indexes };
+}
+
+/** The query's columns, and those that lakejoin adds. */
+export function lakeColumns({ definition, columns, ordering }: Output): StoredColumn[] {
+  return [...columns, ordering, ...(definition.keepsDeleted ? [DELETED_AT] : [])];
 }
 
 export function sinkNames(indexes: Iterable<number>): string[] {

@@ -1,12 +1,13 @@
 import type { Database } from '../duckdb/database.js';
 import { identifier, listLiteral } from '../duckdb/quote.js';
 import { findBrokenGroups } from '../hudi/audit.js';
-import { firstRound } from '../hudi/compaction.js';
-import { asDamage, DamagedFile } from '../hudi/damage.js';
+import { DamagedFile } from '../hudi/damage.js';
+import { DELETED_AT } from '../hudi/deleted-at.js';
 import type { Instant } from '../hudi/instant.js';
 import { partitionPathSql, recordKeySql } from '../hudi/keys.js';
 import { readSlices } from '../hudi/reader.js';
 import { type FileSlice, groupKey, type HudiTable } from '../hudi/table.js';
+import { readInRounds } from '../hudi/whole-rows.js';
 import { digestSql, keyTextSql } from './digest.js';
 import { type Output, sinkNames } from './output.js';
 
@@ -21,25 +22,35 @@ export interface StoredRowsOptions {
   readonly asOf?: Instant | undefined;
   /** Columns to keep as they are, and out of the digest. */
   readonly undigested?: readonly number[];
+  /** Keep every column. */
+  readonly whole?: boolean | undefined;
 }
 
-/** Reads a table into the temporary table `into`: its key columns, `_lj_digest`, `_lj_ordering` and `_lj_group`. */
+/**
+ * Reads a table into the temporary table `into`: its key columns, `_lj_digest`, `_lj_ordering` and `_lj_group`, and
+ * `_lj_deleted` if it keeps deleted rows.
+ */
 export async function readStoredRows(
   db: Database,
   table: HudiTable,
   output: Output,
   into: string,
-  { asOf, undigested = [] }: StoredRowsOptions = {},
+  { asOf, undigested = [], whole }: StoredRowsOptions = {},
 ): Promise<StoredRows> {
   const broken = await findBrokenGroups(table, asOf);
   const sound = table.slices(asOf).filter((slice) => !broken.has(groupKey(slice)));
   const slices = [...sound, ...Array.from(broken.values(), ({ id }) => ({ ...id, base: undefined, logs: [] }))];
   const damaged = new Map(Array.from(broken.values(), ({ damage }, index) => [sound.length + index, damage]));
-  const stored = (name: string, type: string): string =>
-    `cast(${table.columns.some((column) => column.name === name) ? identifier(name) : 'null'} as ${type})`;
+  const stored = (name: string, type: string): string => castColumnSql(table, name, type);
   const values = output.columns.map(({ name, type }, index) => `${stored(name, type)} as c${index}`);
   const digested = [...output.columns.keys()].filter((index) => !undigested.includes(index));
-  const kept = sinkNames(new Set([...output.key, ...output.partitionBy, ...undigested]));
+  const wanted = sinkNames(
+    whole ? output.columns.keys() : new Set([...output.key, ...output.partitionBy, ...undigested]),
+  );
+  if (output.definition.keepsDeleted) {
+    values.push(`${stored(DELETED_AT.name, DELETED_AT.type)} as _lj_deleted`);
+    wanted.push('_lj_deleted');
+  }
   const key = output.key.map((index) => output.columns[index]!);
 
   const load = async (statement: string, first: number, count: number): Promise<void> => {
@@ -48,35 +59,33 @@ export async function readStoredRows(
     await db
       .run(
         `${statement}
-         select ${kept.join(', ')}, ${digestSql(output, digested)} as _lj_digest, _lj_ordering, _lj_group, _lj_misnamed
+         select ${wanted.join(', ')}, ${digestSql(output, digested)} as _lj_digest, _lj_ordering, _lj_group, _lj_misnamed
          from (select ${values.join(', ')}, ${stored(output.ordering.name, 'BIGINT')} as _lj_ordering,
                       _lj_slice + ${first} as _lj_group, ${isMisnamed} as _lj_misnamed
                from (${rows.sql}))`,
       )
       .finally(() => rows.release());
   };
-  const add = async (first: number, count: number): Promise<void> => {
-    try {
-      await load(`insert into ${into}`, first, count);
-    } catch (error) {
-      const damage = asDamage(error, `${table.keyOf(groupKey(slices[first]!))}*`);
-      if (count === 1) damaged.set(first, damage);
-      else for (let index = first; index < first + count; index++) await add(index, 1);
-    }
-  };
 
   await load(`create temp table ${into} as`, 0, 0);
-  // A round at a time bounds the local copies.
-  for (let first = 0, count: number; first < sound.length; first += count) {
-    count = firstRound(sound.slice(first)).length;
-    await add(first, count);
-  }
+  const unreadable = await readInRounds(table, sound, (first, count) => load(`insert into ${into}`, first, count));
+  for (const [index, damage] of unreadable) damaged.set(index, damage);
   if (slices.length === 0) return { slices, damaged };
   for (const { group, problem } of await findMisplaced(db, output, into, slices)) {
     damaged.set(group, new DamagedFile(`${table.keyOf(groupKey(slices[group]!))}*`, problem));
   }
   if (damaged.size > 0) await db.run(`delete from ${into} where _lj_group in (${[...damaged.keys()].join(', ')})`);
   return { slices, damaged };
+}
+
+/** Those rows of a table of `readStoredRows` that should be in the query's result, with `_lj_row`. */
+export function liveRowsSql({ definition }: Output, stored: string): string {
+  return `select *, rowid as _lj_row from ${stored} ${definition.keepsDeleted ? 'where _lj_deleted is null' : ''}`;
+}
+
+/** A column of the lake's rows in some type. It is null if the table lacks it. */
+export function castColumnSql(table: HudiTable, name: string, type: string): string {
+  return `cast(${table.columns.some((column) => column.name === name) ? identifier(name) : 'null'} as ${type})`;
 }
 
 /** No upsert or delete could reach such rows, so their groups must be replaced. */

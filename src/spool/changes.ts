@@ -20,7 +20,8 @@ export const EVENT_COLUMNS = [
 export interface TableChanges {
   /** The events since the last TRUNCATE. */
   readonly file: SpoolFile;
-  readonly isTruncated: boolean;
+  /** The commit time of the last TRUNCATE, if there was one. */
+  readonly truncatedAt: number | undefined;
   /** The indexes of the columns in which some event has `UNCHANGED`. */
   readonly unchangedColumns: readonly number[];
 }

@@ -11,6 +11,8 @@ export interface Evaluation {
   readonly rows: string;
   /** Narrows rows that have the anchor columns and `_lj_branch` to those that `rows` supersedes. */
   readonly superseded: (rows: string) => string;
+  /** Adds `_lj_time` to superseded rows: the commit time of the last change that can have reached each. */
+  readonly timed: (rows: string) => Promise<string>;
   /** No row outside this part can have the key of a row inside it. */
   readonly ownsKeys: boolean;
   readonly release: () => Promise<void>;
@@ -25,7 +27,22 @@ interface Slice {
   /** Each input's rows, parents before the children that are restricted by them. */
   readonly inputs: ReadonlyMap<Input, string>;
   /** Absent if the whole branch is evaluated. */
-  readonly anchors?: { readonly table: string; readonly match: string };
+  readonly anchors?: Anchors;
+  /** For a whole branch that changed. Few tables ask, so it is worked out on demand. */
+  readonly timing?: () => Promise<Timing>;
+}
+
+interface Anchors {
+  readonly table: string;
+  readonly match: string;
+}
+
+/** When the changes to a branch came. */
+interface Timing {
+  /** Those that can be traced to anchors. */
+  readonly anchors: Anchors | undefined;
+  /** SQL for the times of those that can reach any row. */
+  readonly untraced: readonly string[];
 }
 
 /** The columns of a table whose old values decide which anchors a change reaches. */
@@ -58,9 +75,20 @@ export async function evaluateChanges(
   for (const [index, branch] of plan.branches.entries()) {
     const changed = branch.inputs.filter(({ table }) => changes.has(table));
     if (changed.length === 0) continue;
-    const routed = branch.anchor ? flatten(branch.anchor.route).map(({ input }) => input) : [];
-    const isNarrow = changed.every((input) => routed.includes(input) && !changes.get(input.table)!.isTruncated);
-    slices.push(isNarrow ? await narrowSlice(branch, index, changes, create) : wholeSlice(branch, index));
+    const routes = branch.anchor ? flatten(branch.anchor.route) : [];
+    const traced = changed.filter((input) => routes.some((route) => route.input === input));
+    const isNarrow = changed.every((input) => traced.includes(input) && !changes.get(input.table)!.truncatedAt);
+    const narrow = (): Promise<Slice> => narrowSlice(branch, index, changes, create);
+    const timing = async (): Promise<Timing> => ({
+      anchors: traced.length > 0 ? (await narrow()).anchors : undefined,
+      untraced: changed.flatMap((input) =>
+        untracedTimes(
+          changes.get(input.table)!,
+          routes.find((it) => it.input === input),
+        ),
+      ),
+    });
+    slices.push(isNarrow ? await narrow() : { ...wholeSlice(branch, index), timing });
   }
   const release = async (): Promise<void> => {
     for (const name of temporaries) await db.run(`drop table ${name}`);
@@ -87,7 +115,28 @@ function evaluationOf(plan: Plan, slices: readonly Slice[], time: number, releas
       .join(' union all ');
   const isWhole = slices.length === plan.branches.length && anchors.length === 0;
   const ownsKeys = isWhole || (plan.branches.length === 1 && plan.branches[0]!.anchor!.isInKey);
-  return { rows, superseded, ownsKeys, release };
+  return { rows, superseded, timed: (old) => timedSql(old, slices, time), ownsKeys, release };
+}
+
+async function timedSql(rows: string, slices: readonly Slice[], time: number): Promise<string> {
+  const times: string[] = [];
+  const joins: string[] = [];
+  for (const slice of slices) {
+    const { anchors, untraced } = (await slice.timing?.()) ?? { anchors: slice.anchors, untraced: [] };
+    times.push(...untraced.map((sql) => `if(r._lj_branch = ${slice.branch}, ${sql}, null)`));
+    if (!anchors) continue;
+    times.push(`${anchors.table}._lj_time`);
+    joins.push(`left join ${anchors.table} on ${anchors.match}`);
+  }
+  return `
+    select r.*, coalesce(greatest(${['null::bigint', ...times].join(', ')}), ${time}) as _lj_time
+    from (${rows}) r ${joins.join('\n')}`;
+}
+
+function untracedTimes({ changed, truncatedAt }: MirrorChange, route: Path | undefined): string[] {
+  // After a TRUNCATE there are no old rows to walk from.
+  const isTraced = route && !(truncatedAt && needsOldRow(route));
+  return [...(truncatedAt ? [`${truncatedAt}`] : []), ...(isTraced ? [] : [`(select max(_lj_time) from ${changed})`])];
 }
 
 function wholeSlice({ inputs }: Branch, branch: number): Slice {

@@ -14,7 +14,7 @@ export interface MirrorChange {
   readonly changed: string;
   /** The rows that those replaced, with `_lj_time`, if any of their columns were asked for. */
   readonly replaced: string | undefined;
-  readonly isTruncated: boolean;
+  readonly truncatedAt: number | undefined;
 }
 
 function mirrorOf({ id }: InputTable): string {
@@ -55,7 +55,7 @@ export async function applyChanges(
   const changed = `changed_${table.id}`;
   const replaced = oldColumns.length > 0 ? `replaced_${table.id}` : undefined;
   const isChanged = `${sameColumns(table.key, 'm', 'c')} and not m._lj_dead`;
-  if (changes.isTruncated) churn.killed += await db.run(`update ${mirror} set _lj_dead = true where not _lj_dead`);
+  if (changes.truncatedAt) churn.killed += await db.run(`update ${mirror} set _lj_dead = true where not _lj_dead`);
   await fold(db, table, changes, mirrorSql(table), changed);
   if (replaced) {
     await db.run(`
@@ -66,7 +66,7 @@ export async function applyChanges(
   churn.appended += await db.run(
     `insert into ${mirror} select ${columnsSql(table)}, false from ${changed} where _lj_live`,
   );
-  return { changed, replaced, isTruncated: changes.isTruncated };
+  return { changed, replaced, truncatedAt: changes.truncatedAt };
 }
 
 export async function dropChange(db: Database, { changed, replaced }: MirrorChange): Promise<void> {

@@ -72,8 +72,8 @@ function unescape(value: string): string | null {
 
 /** Applies a batch one event at a time. */
 function apply(rows: Rows, batch: Batch): void {
-  for (const { file, isTruncated } of batch.changes.values()) {
-    if (isTruncated) rows.clear();
+  for (const { file, truncatedAt } of batch.changes.values()) {
+    if (truncatedAt) rows.clear();
     let deleted: (string | null)[] | undefined;
     for (const line of readFileSync(file.path, 'utf8').split('\n').slice(1, -1)) {
       const [, operation, , ...values] = line.split('\t');

@@ -28,10 +28,11 @@ export function verify(options: GlobalOptions & { repair?: boolean }, table?: st
 }
 
 function describeVerdict(
-  { table, instant, rows, problems, missing, stray, altered }: Verdict,
+  { table, instant, rows, kept, problems, missing, stray, altered }: Verdict,
   isEqual: boolean,
 ): string {
-  if (isEqual) return `${table}: equal to Postgres at instant ${instant} (${counted(rows, 'row')}).`;
+  const counts = [counted(rows, 'row'), ...(kept === undefined ? [] : [counted(kept, 'kept row')])].join(' and ');
+  if (isEqual) return `${table}: equal to Postgres at instant ${instant} (${counts}).`;
   const describe = ({ count, sampleKeys }: Difference, what: string): string[] =>
     count > 0
       ? [`${counted(count, 'row')} ${what}: ${sampleKeys.join('; ')}${count > sampleKeys.length ? '; …' : ''}`]

@@ -1,0 +1,86 @@
+import type { Database } from '../duckdb/database.js';
+import type { DamagedFile } from '../hudi/damage.js';
+import { keepsDeleted } from '../hudi/deleted-at.js';
+import type { FileGroupId } from '../hudi/file-names.js';
+import type { HudiTable } from '../hudi/table.js';
+import { readWholeRows } from '../hudi/whole-rows.js';
+import type { Log } from '../log.js';
+import type { LooseRows } from '../sink/carry-over.js';
+import { evolutionOf } from '../sink/evolution.js';
+import type { FileGroupState } from '../sink/file-groups.js';
+import { lakeColumns, type Output } from '../sink/output.js';
+import type { HeldRows } from '../sink/sink.js';
+import { readStoredRows } from '../sink/stored-rows.js';
+
+/** What a table holds before a load. */
+export interface Holdings extends HeldRows {
+  readonly output: Output;
+  readonly table: HudiTable;
+  readonly groups: readonly FileGroupState[];
+  readonly retired: readonly FileGroupId[];
+  readonly ordering: number;
+  readonly isReplaced: boolean;
+}
+
+/** The names of its temporary tables start with `into`. */
+export async function readHoldings(
+  db: Database,
+  log: Log,
+  table: HudiTable,
+  output: Output,
+  into: string,
+  isRebuilt: boolean,
+): Promise<Holdings> {
+  const isReplaced = table.lastInstant !== undefined && (isRebuilt || evolutionOf(table, output).widened.length > 0);
+  const none = { output, table, stored: undefined, loose: undefined, groups: [], ordering: 0, isReplaced };
+  if (!table.lastInstant) return { ...none, retired: [] };
+
+  const keeps = output.definition.keepsDeleted;
+  const readLoose = async (groups: readonly FileGroupId[] | undefined): Promise<LooseRows> => {
+    const rows = `${into}_loose`;
+    for (const damage of await readWholeRows(db, table, rows, groups && { groups })) warnOfLoss(log, table, damage);
+    return { table, rows };
+  };
+  if (isReplaced) {
+    if (keepsDeleted(table)) warnOfDiscards(log, table, output);
+    // A rebuild that turns the setting on starts afresh: the old rows may be those of quite another query.
+    const carries = keeps && (keepsDeleted(table) || !isRebuilt);
+    return { ...none, loose: carries ? await readLoose(undefined) : undefined, retired: table.slices() };
+  }
+
+  const { slices, damaged } = await readStoredRows(db, table, output, into, { whole: keeps });
+  for (const { message } of damaged.values()) log.warn({ table: table.name }, `${message} Its rows are written again.`);
+  const retired = slices.filter((_, index) => damaged.has(index));
+  const counts = await db.rows<{ number: number; rows: number; ordering: number | null }>(`
+    select _lj_group as number, count(*)::integer as rows, max(_lj_ordering)::double as ordering from ${into} group by all`);
+  return {
+    ...none,
+    stored: into,
+    loose: keeps && retired.length > 0 ? await readLoose(retired) : undefined,
+    groups: counts.map(({ number, rows }) => ({
+      number,
+      rows,
+      partition: slices[number]!.partition,
+      fileId: slices[number]!.fileId,
+    })),
+    retired,
+    ordering: counts.reduce((highest, { ordering }) => Math.max(highest, ordering ?? 0), 0),
+  };
+}
+
+export async function dropHoldings(db: Database, { stored, loose }: Holdings): Promise<void> {
+  for (const name of [stored, loose?.rows]) if (name) await db.run(`drop table ${name}`);
+}
+
+function warnOfLoss(log: Log, { name }: HudiTable, { message }: DamagedFile): void {
+  const loss =
+    "The kept rows in the group's readable files are carried over. Any that only an unreadable file holds are lost.";
+  log.warn({ table: name }, `${message} ${loss}`);
+}
+
+function warnOfDiscards(log: Log, table: HudiTable, output: Output): void {
+  const wanted = [...lakeColumns(output).map(({ name }) => name), table.definition.precombine];
+  const columns = table.columns.map(({ name }) => name).filter((name) => !wanted.includes(name));
+  if (!output.definition.keepsDeleted) log.warn({ table: table.name }, 'The rebuild discards the kept rows');
+  else if (columns.length > 0) log.warn({ table: table.name, columns }, 'The kept rows lose the dropped columns');
+}
