@@ -30,14 +30,15 @@ const SYNTAX_PROBLEMS: Partial<Record<ErrorCode, readonly [string, string]>> = {
 
 /** A parsed config file, which can say where each of its keys is. */
 export class ConfigDocument {
-  readonly #file: string;
+  readonly #file: string | undefined;
   readonly #lines = new LineCounter();
   readonly #document: Document;
 
   /** Maps, lists, strings and nulls only: each key decides for itself what its text means. */
   readonly content: unknown;
 
-  constructor(file: string, text: string) {
+  /** Text that came from no file has no lines to point at. */
+  constructor(file: string | undefined, text: string) {
     this.#file = file;
     this.#document = parseDocument(text, {
       schema: 'failsafe',
@@ -110,7 +111,8 @@ export class ConfigDocument {
   }
 
   #errorAt(offset: number, problem: string, remedy: string): LakejoinError {
-    return new LakejoinError('config', `${this.#file}:${this.#lines.linePos(offset).line}: ${problem}.`, remedy);
+    const place = this.#file === undefined ? 'In the config' : `${this.#file}:${this.#lines.linePos(offset).line}`;
+    return new LakejoinError('config', `${place}: ${problem}.`, remedy);
   }
 }
 

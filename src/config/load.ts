@@ -18,8 +18,12 @@ export async function loadConfig(file: string, env: Environment = process.env): 
   ).catch(({ problem, remedy }: Mistake) => {
     throw new LakejoinError('config', `The config ${file} ${problem}.`, remedy);
   });
-  const document = new ConfigDocument(file, text);
-  const settings = readSettings(document, env, dirname(resolve(file)));
+  return checkConfig(new ConfigDocument(file, text), dirname(resolve(file)), env);
+}
+
+/** Paths are relative to `folder`. */
+export async function checkConfig(document: ConfigDocument, folder: string, env: Environment): Promise<Config> {
+  const settings = readSettings(document, env, folder);
   return {
     name: settings.name,
     source: sourceOf(document, settings, env),
