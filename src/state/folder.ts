@@ -1,45 +1,44 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { DuckDBInstance } from '../packages/duckdb.js';
 import { asResourceError } from '../duckdb/errors.js';
 import { LakejoinError, messageOf } from '../errors.js';
+import { tryLock, type Unlock } from './lock.js';
 
-const LOCK_FILE = 'lock.duckdb';
 const ID_FILE = 'id';
 
-/** A pipeline's local files, held by one process at a time. */
+/** A pipeline's local files, held by one writer at a time. */
 export class StateFolder {
   /** Emptied whenever the folder is taken. */
   readonly scratch: string;
   readonly outbox: string;
-  readonly #lock: DuckDBInstance;
+  readonly #unlock: Unlock;
 
   private constructor(
     readonly path: string,
     /** Names this folder in the lease. */
     readonly id: string,
-    lock: DuckDBInstance,
+    unlock: Unlock,
   ) {
     this.scratch = join(path, 'scratch');
     this.outbox = join(path, 'outbox');
-    this.#lock = lock;
+    this.#unlock = unlock;
   }
 
-  /** Undefined if another process holds it. */
+  /** Undefined if it is held, by this process or another. */
   static async tryTake(path: string): Promise<StateFolder | undefined> {
-    let lock: DuckDBInstance | undefined;
+    let unlock: Unlock | undefined;
     try {
       await mkdir(path, { recursive: true, mode: 0o700 });
-      lock = await tryLock(join(path, LOCK_FILE));
-      if (!lock) return undefined;
+      unlock = await tryLock(path);
+      if (!unlock) return undefined;
       const idFile = join(path, ID_FILE);
       if (!(await readFile(idFile, 'utf8').catch(() => ''))) await writeFile(idFile, randomUUID());
-      const folder = new StateFolder(path, await readFile(idFile, 'utf8'), lock);
+      const folder = new StateFolder(path, await readFile(idFile, 'utf8'), unlock);
       await rm(folder.scratch, { recursive: true, force: true });
       return folder;
     } catch (cause) {
-      lock?.closeSync();
+      unlock?.();
       const message = `The state folder ${path} cannot be used: ${messageOf(cause)}`;
       throw (
         asResourceError(cause) ?? new LakejoinError('fatal', message, 'Point `state` at a folder that you may write.')
@@ -57,7 +56,7 @@ export class StateFolder {
   }
 
   async release(): Promise<void> {
-    await rm(this.scratch, { recursive: true, force: true }).finally(() => this.#lock.closeSync());
+    await rm(this.scratch, { recursive: true, force: true }).finally(this.#unlock);
   }
 }
 
@@ -65,16 +64,4 @@ export class StateFolder {
 async function dataFiles(path: string): Promise<string[]> {
   const names = await readdir(path).catch(() => []);
   return names.filter((name) => /^(outbox$|(state|next)\.duckdb)/.test(name)).sort();
-}
-
-/** Node has no file locks, but DuckDB takes one on its file, which the system frees when the process dies. */
-async function tryLock(file: string, isRetry = false): Promise<DuckDBInstance | undefined> {
-  try {
-    return await DuckDBInstance.create(file, { threads: '1' });
-  } catch (error) {
-    if (/Could not set lock/.test(messageOf(error))) return undefined;
-    if (isRetry) throw error;
-    await rm(file, { force: true });
-    return tryLock(file, true);
-  }
 }
