@@ -4,13 +4,14 @@ FROM node:22.22.0-bookworm-slim AS base
 FROM base AS build
 WORKDIR /app
 COPY package.json package-lock.json ./
-RUN npm ci --no-audit --no-fund
+RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json ./
+COPY scripts/build.js scripts/
 COPY src src
-RUN npm run build && npm prune --omit=dev --no-audit --no-fund && chmod +x dist/cli/main.js
+RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 
 FROM base
-COPY --from=build /app/package.json /app/
+COPY package.json lakejoin.schema.json LICENSE /app/
 COPY --from=build /app/node_modules /app/node_modules
 COPY --from=build /app/dist /app/dist
 RUN ln -s /app/dist/cli/main.js /usr/local/bin/lakejoin && install -d -o node -g node /var/lib/lakejoin
