@@ -10,6 +10,8 @@ export type ErrorKind = 'config' | 'unavailable' | 'blocked' | 'fatal';
 
 /** A failure that users can act on. Neither text may hold a secret. */
 export class LakejoinError extends Error {
+  override readonly name: string = 'LakejoinError';
+
   constructor(
     readonly kind: ErrorKind,
     message: string,

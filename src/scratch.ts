@@ -7,29 +7,66 @@ const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 export const SCRATCH_REMEDY = 'Point TMPDIR at a writable folder with room for the files that the command reads.';
 
-/** Lends a private folder, and removes it however the work or the process ends. */
+const folders = new Set<string>();
+let mayListenForSignals = false;
+
+/** For the command, which owns its process. The library leaves signals to its caller. */
+export function removeScratchOnSignals(): void {
+  mayListenForSignals = true;
+}
+
+/** Lends a private folder, and removes it when the work ends or the process exits. */
 export async function inScratchFolder<Result>(work: (folder: string) => Promise<Result>): Promise<Result> {
-  let folder: string | undefined;
-  function remove(): void {
-    if (folder) removeFolder(folder);
-    process.off('exit', remove);
-    for (const signal of SIGNALS) process.off(signal, onSignal);
-  }
-  // Another listener will end the work in its own way. With none, the process dies as it would have without us.
-  function onSignal(signal: NodeJS.Signals): void {
-    if (process.listenerCount(signal) > 1) return;
-    remove();
-    process.kill(process.pid, signal);
-  }
-  process.on('exit', remove);
-  // First in line, since the others may stop listening when they are called.
-  for (const signal of SIGNALS) process.prependListener(signal, onSignal);
+  const { path, remove } = openScratchFolder();
   try {
-    folder = createFolder();
-    return await work(folder);
+    return await work(path);
   } finally {
     remove();
   }
+}
+
+/** As `inScratchFolder`, for work that is not one call. */
+export function openScratchFolder(): { path: string; remove: () => void } {
+  // Before the folder exists, so that no signal comes between the two.
+  if (folders.size === 0) startListening();
+  try {
+    const path = createFolder();
+    folders.add(path);
+    return { path, remove: () => release(path) };
+  } finally {
+    if (folders.size === 0) stopListening();
+  }
+}
+
+function release(folder: string): void {
+  try {
+    removeFolder(folder);
+  } finally {
+    folders.delete(folder);
+    if (folders.size === 0) stopListening();
+  }
+}
+
+function releaseAll(): void {
+  folders.forEach(release);
+}
+
+function startListening(): void {
+  process.on('exit', releaseAll);
+  // First in line, since the others may stop listening when they are called.
+  if (mayListenForSignals) for (const signal of SIGNALS) process.prependListener(signal, onSignal);
+}
+
+function stopListening(): void {
+  process.off('exit', releaseAll);
+  for (const signal of SIGNALS) process.off(signal, onSignal);
+}
+
+/** Another listener will end the work in its own way. With none, the process dies as it would have without us. */
+function onSignal(signal: NodeJS.Signals): void {
+  if (process.listenerCount(signal) > 1) return;
+  releaseAll();
+  process.kill(process.pid, signal);
 }
 
 function createFolder(): string {

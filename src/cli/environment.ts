@@ -1,11 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { destination, pino } from 'pino';
-import type { Config } from '../config/config.js';
 import { loadConfig } from '../config/load.js';
 import { LakejoinError } from '../errors.js';
 import type { Log } from '../log.js';
 import { type Context, createContext } from '../pipeline/context.js';
 import { openStore } from '../storage/open.js';
+
+export { chooseTables } from '../config/tables.js';
 
 export interface GlobalOptions {
   readonly config: string;
@@ -31,14 +32,6 @@ export async function withContext(options: GlobalOptions, work: (context: Contex
   const config = await loadConfig(options.config);
   const [store, log] = await Promise.all([openStore(config.storage), createLog()]);
   await work(createContext(config, store, log, stopping.signal)).finally(() => store.close());
-}
-
-/** The one table named, or all. */
-export function chooseTables({ tables }: Config, name: string | undefined): string[] {
-  const names = tables.map((table) => table.name);
-  if (name === undefined) return names;
-  if (names.includes(name)) return [name];
-  throw new LakejoinError('config', `The config has no table named ${name}.`, `Choose among ${names.join(', ')}.`);
 }
 
 /** For people on a terminal, and JSON lines otherwise. */

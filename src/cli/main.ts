@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
 import { LakejoinError } from '../errors.js';
+import { removeScratchOnSignals } from '../scratch.js';
 
 type Action = (options: object, ...args: string[]) => Promise<void>;
 
@@ -97,6 +98,7 @@ command('explain [table]', 'show how each table is maintained', ['explain', 'exp
 command('teardown', 'drop the slot, the publication and the state, and keep the lake', ['teardown']);
 command('demo', 'take a tour on a private Postgres and a temporary folder', ['demo']);
 
+removeScratchOnSignals();
 try {
   await program.parseAsync();
 } catch (error) {

@@ -8,7 +8,7 @@ import { sliceBytes } from '../hudi/compaction.js';
 import { MissingFile } from '../hudi/damage.js';
 import { type Fetched, fetchSlices, mergeSlices } from '../hudi/reader.js';
 import type { FileSlice } from '../hudi/table.js';
-import { inScratchFolder } from '../scratch.js';
+import { openScratchFolder } from '../scratch.js';
 import { openStore } from '../storage/open.js';
 import type { Store } from '../storage/store.js';
 import { explainFailure } from './failures.js';
@@ -20,26 +20,31 @@ import { parseStatement } from './statement.js';
 import { type LakeTable, openTables } from './tables.js';
 import { parsePeriod, type Period } from './times.js';
 
-export interface QueryOptions {
-  readonly format: Format;
+export interface ReadOptions {
   readonly asOf?: string | undefined;
   readonly since?: string | undefined;
   readonly readOptimized?: boolean | undefined;
+  /** Ends the query, which then throws the signal's reason. */
+  readonly signal?: AbortSignal | undefined;
 }
 
-interface Request {
+export interface QueryOptions extends ReadOptions {
+  readonly format: Format;
+}
+
+interface Request<Piece> extends Pick<ReadOptions, 'readOptimized' | 'signal'> {
   readonly config: Config;
   readonly store: Store;
   readonly sql: string;
   readonly period: Period;
-  readonly readOptimized: boolean | undefined;
-  readonly encode: Encoder;
+  readonly encode: Encoder<Piece>;
 }
 
 /** A file that is still missing after so many listings was not just cleaned away. */
 const ATTEMPTS = 4;
 /** A merge holds several megabytes until its query ends, however few its rows. Other tables are merged beforehand. */
 const MERGES_IN_QUERY = 8;
+const INTERRUPT_MS = 20;
 
 /** Writes the result of one SELECT over the lake to `out`, and leaves it open. Ends quietly if its reader has gone. */
 export async function runQuery(
@@ -48,17 +53,29 @@ export async function runQuery(
   options: QueryOptions,
   out: NodeJS.WritableStream,
 ): Promise<void> {
-  const period = parsePeriod(options.asOf, options.since);
   const encode = await loadEncoder(options.format, 'isTTY' in out && out.isTTY === true);
+  await writeAll(streamQuery(config, sql, options, encode), out);
+}
+
+/** The result of one SELECT over the lake, made as it is asked for. It holds nothing before it starts or once it ends. */
+export async function* streamQuery<Piece>(
+  config: Config,
+  sql: string,
+  { asOf, since, readOptimized, signal }: ReadOptions,
+  encode: Encoder<Piece>,
+): AsyncGenerator<Piece, void> {
+  const period = parsePeriod(asOf, since);
   const store = await openStore(config.storage);
-  const request = { config, store, sql, period, readOptimized: options.readOptimized, encode };
   try {
     for (let attempt = 1; ; attempt++) {
+      const scratch = openScratchFolder();
       try {
-        return await inScratchFolder((scratch) => answer(request, scratch, out));
+        return yield* answer({ config, store, sql, period, readOptimized, signal, encode }, scratch.path);
       } catch (error) {
-        // Every file is fetched before the first byte is written, so nothing is written twice.
+        // Every file is fetched before the first piece is made, so none is given twice.
         if (!(error instanceof MissingFile) || attempt === ATTEMPTS) throw error;
+      } finally {
+        scratch.remove();
       }
     }
   } finally {
@@ -66,8 +83,8 @@ export async function runQuery(
   }
 }
 
-async function answer(request: Request, scratch: string, out: NodeJS.WritableStream): Promise<void> {
-  const { config, store, period, readOptimized } = request;
+async function* answer<Piece>(request: Request<Piece>, scratch: string): AsyncGenerator<Piece, void> {
+  const { config, store, period, readOptimized, signal } = request;
   const db = await Database.open({ scratch, memoryBytes: config.memoryBytes });
   const metaColumns = metaColumnsIn(request.sql);
   const fetched: Fetched[] = [];
@@ -87,7 +104,9 @@ async function answer(request: Request, scratch: string, out: NodeJS.WritableStr
     await db.run(`create or replace view ${identifier(table.name)} as ${select}`);
   }
 
+  const stopWatching = interruptOnAbort(db, signal);
   try {
+    signal?.throwIfAborted();
     const statement = await parseStatement(db, request.sql);
     const tables = await openTables(store, config, statement.tableNames, period);
     // Bound to empty tables, a mistaken query fails before anything is downloaded.
@@ -100,12 +119,30 @@ async function answer(request: Request, scratch: string, out: NodeJS.WritableStr
     for (const [rank, { lake, slices }] of (await largestFirst(reads)).entries()) {
       await defineView(lake, slices, rank >= MERGES_IN_QUERY);
     }
-    await writeAll(request.encode(db, { sql, columns }), out);
+    for await (const piece of request.encode(db, { sql, columns })) {
+      yield piece;
+      signal?.throwIfAborted();
+    }
+    // An interrupted result may look like a complete one.
+    signal?.throwIfAborted();
   } catch (error) {
-    throw await explainFailure(db, error, fetched);
+    throw signal?.aborted ? signal.reason : await explainFailure(db, error, fetched);
   } finally {
+    stopWatching();
     db.close();
   }
+}
+
+/** Gives a function that ends the watch. */
+function interruptOnAbort(db: Database, signal: AbortSignal | undefined): () => void {
+  let timer: NodeJS.Timeout | undefined;
+  // DuckDB forgets an interruption that comes between two statements.
+  const interrupt = (): void => void (timer = setInterval(() => db.interrupt(), INTERRUPT_MS).unref());
+  signal?.addEventListener('abort', interrupt);
+  return () => {
+    signal?.removeEventListener('abort', interrupt);
+    clearInterval(timer);
+  };
 }
 
 async function largestFirst(reads: readonly TableRead[]): Promise<{ lake: LakeTable; slices: FileSlice[] }[]> {

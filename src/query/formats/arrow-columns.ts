@@ -93,7 +93,8 @@ export function arrowData(type: Arrow.DataType, cells: Cells): Arrow.Data {
     default: {
       const Values = type.ArrayType as Uint32ArrayConstructor;
       const width = arrow.DataType.isDecimal(type) ? 16 : Values.BYTES_PER_ELEMENT;
-      return data(undefined, new Values(readFixed(cells, width).buffer));
+      // A copy, since the chunk's memory is used again.
+      return data(undefined, new Values(readFixed(cells, width).buffer.slice(0)));
     }
   }
 }

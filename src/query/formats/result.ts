@@ -9,7 +9,7 @@ export interface Result {
 }
 
 /** Runs the query. It yields nothing before the query has given a row or ended, so an early failure writes nothing. */
-export type Encoder = (db: Database, result: Result) => AsyncIterable<Uint8Array>;
+export type Encoder<Piece = Uint8Array> = (db: Database, result: Result) => AsyncIterable<Piece>;
 
 /** How `selectSql` names a column of the result. */
 export function columnSql(index: number): string {
