@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, rm, symlink } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { execute, findOnPath, isRoot } from '../src/demo/programs.js';
 import { codeOf } from '../src/errors.js';
 
@@ -34,6 +34,13 @@ const JAVA_PACKAGES = { 11: 'openjdk=11.0.30', 17: 'openjdk=17.0.18' } as const;
 /** The folder that holds `java` and `javac` of a major version. */
 export async function javaOfVersion(major: keyof typeof JAVA_PACKAGES): Promise<string> {
   return install(JAVA_PACKAGES[major], CACHE);
+}
+
+const NODE_PACKAGES = { 20: 'nodejs=20.20.2', 24: 'nodejs=24.16.0' } as const;
+
+/** The folder that holds `node` and `npm` of a major version: that of this process, or else the pinned one. */
+export async function nodeOfVersion(major: keyof typeof NODE_PACKAGES): Promise<string> {
+  return parseInt(process.versions.node) === major ? dirname(process.execPath) : install(NODE_PACKAGES[major], CACHE);
 }
 
 async function install(spec: string, cache: string): Promise<string> {

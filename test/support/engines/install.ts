@@ -38,7 +38,7 @@ export async function mavenJar(group: string, artifact: string, version: string)
 }
 
 /** Runs that race each fill a folder of their own, and the first to rename its folder wins. */
-async function installOnce(name: string, fill: (folder: string) => Promise<unknown>): Promise<string> {
+export async function installOnce(name: string, fill: (folder: string) => Promise<unknown>): Promise<string> {
   const installed = join(CACHE, name);
   if (existsSync(installed)) return installed;
   process.stderr.write(`Installing ${installed}\n`);
