@@ -80,7 +80,9 @@ export async function readStoredRows(
 
 /** Those rows of a table of `readStoredRows` that should be in the query's result, with `_lj_row`. */
 export function liveRowsSql({ definition }: Output, stored: string): string {
-  return `select *, rowid as _lj_row from ${stored} ${definition.keepsDeleted ? 'where _lj_deleted is null' : ''}`;
+  return definition.keepsDeleted
+    ? `select *, rowid as _lj_row from ${stored} where _lj_deleted is null`
+    : `select *, null::bigint as _lj_row from ${stored}`;
 }
 
 /** A column of the lake's rows in some type. It is null if the table lacks it. */

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { newFileId, parseDataFilePath } from '../../../src/hudi/file-names.js';
 import { setTrap, startCommand } from '../faults/crashes.js';
 import { localFiles, Rig } from '../faults/rig.js';
 import { Keeper, type KeptTable, type Row, within } from './keeper.js';
@@ -99,6 +100,11 @@ test('a repair saves the kept rows of damaged file groups, and names the files t
   await store.delete(await files(/=R4\/.*\.parquet/));
   const lost = [...(await files(/=R5\/.*\.parquet/)), (await files(/=R5\/.*\.log\.1/))[0]!];
   for (const key of lost) await spoil(key);
+  // A copy of a whole group puts each of its rows in the table twice.
+  const [original, copy] = [parseDataFilePath((await files(/=R6\/.*\.parquet/))[0]!)!.fileId, newFileId()];
+  for (const key of await files(/=R6\/.*(\.parquet|\.log\.)/)) {
+    await store.put(key.replace(original, copy), (await store.get(key))!.body);
+  }
   await keeper.commit('delete from items where id = 16');
 
   await keeper.loseState();
@@ -108,6 +114,7 @@ test('a repair saves the kept rows of damaged file groups, and names the files t
   });
   const repair = await keeper.resync();
   expect(keeper.log).toMatch(/=R5\/.* cannot be read.*Any that only an unreadable file holds are lost/);
+  expect(keeper.log).toMatch(/=R6\/.* stored twice/);
   // The time of 9 was in the lost log, and 5 was in no readable file.
   const saved = before.filter(({ id }) => id !== 5).map((row) => (row.id === 9 ? item(9, within(repair)) : row));
   expect(await keeper.kept('items')).toEqual([...saved, { ...item(16, within(repair)), stock: 17 }]);
