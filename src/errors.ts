@@ -8,17 +8,27 @@
  */
 export type ErrorKind = 'config' | 'unavailable' | 'blocked' | 'fatal';
 
-/** A failure that users can act on. Neither text may hold a secret. */
+export interface LakejoinErrorOptions extends ErrorOptions {
+  readonly summary?: string | undefined;
+}
+
+/**
+ * A failure that users can act on. No text may hold a secret, and only the message may hold a row's key or value, the
+ * name of a partition's folder, or the words of another program.
+ */
 export class LakejoinError extends Error {
   override readonly name: string = 'LakejoinError';
+  /** The message without any of those, for the status page and the head. They never show the message itself. */
+  readonly summary: string | undefined;
 
   constructor(
     readonly kind: ErrorKind,
     message: string,
     readonly remedy: string,
-    options?: ErrorOptions,
+    options?: LakejoinErrorOptions,
   ) {
     super(message, options);
+    this.summary = options?.summary;
   }
 }
 

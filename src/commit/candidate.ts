@@ -11,11 +11,17 @@ export class Candidate<Progress> {
   readonly #holder = randomUUID();
   #seen: { readonly version: string; readonly at: number } | undefined;
   #hasHeld = false;
+  #latest: { readonly stored: Head<Progress> } | undefined;
 
   constructor(
     readonly store: Store,
     readonly name: string,
   ) {}
+
+  /** The newest head that this process has read or written. It costs no request. */
+  get head(): Head<Progress> | undefined {
+    return this.#latest?.stored;
+  }
 
   /**
    * Takes the lease if it is free, our own, or has run out; call it about once a second to notice that. `home` names
@@ -23,6 +29,7 @@ export class Candidate<Progress> {
    */
   async tryAcquire(home: string): Promise<Writer<Progress> | undefined> {
     const stored = await readHead<Progress>(this.store, this.name);
+    this.#latest = stored && { stored: stored.head };
     if (stored?.head.lease) {
       const { lease } = stored.head;
       if (this.#seen?.version !== stored.version) this.#seen = { version: stored.version, at: performance.now() };
@@ -35,6 +42,7 @@ export class Candidate<Progress> {
     try {
       const writer = new Writer(this.store, this.name, await writeHead(this.store, this.name, head, stored?.version));
       this.#hasHeld = true;
+      this.#latest = writer;
       return writer;
     } catch (error) {
       if (error instanceof LeaseLost) return undefined;

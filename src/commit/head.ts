@@ -25,6 +25,8 @@ export interface Head<Progress> {
   readonly pending: Pending | null;
   /** The pipeline's own record of how far it is. */
   readonly progress: Progress | null;
+  /** What the writer says of itself, for those who watch. Nothing is decided by it, and old heads have none. */
+  readonly report?: unknown;
 }
 
 export interface StoredHead<Progress> {

@@ -24,6 +24,7 @@ export class StagedFileLost extends LakejoinError {
       'fatal',
       `The staged copy of ${key} was deleted before it was published.`,
       `Make sure that nothing else deletes under ${store.url}/.lakejoin/. Then delete the tables' folders and run again.`,
+      { summary: 'A staged file was deleted before it was published.' },
     );
   }
 }

@@ -17,6 +17,8 @@ const WRITE_ATTEMPTS = 3;
 export class Writer<Progress> {
   /** Called whenever progress has become durable. */
   onStored: (progress: Progress) => void = () => undefined;
+  /** Gives the head's `report` for each write. */
+  report: () => unknown = () => this.stored.report;
   readonly #store: Store;
   readonly #name: string;
   readonly #writes = new PQueue({ concurrency: 1 });
@@ -48,6 +50,11 @@ export class Writer<Progress> {
 
   get progress(): Progress | null {
     return this.#next.progress;
+  }
+
+  /** The head as it was last written. */
+  get stored(): Head<Progress> {
+    return this.#stored.head;
   }
 
   /** Aborts when the lease is lost or the head cannot be written. This writer is then finished: take the lease anew. */
@@ -115,7 +122,8 @@ export class Writer<Progress> {
       const isOurs = ({ pipeline, epoch }: Head<Progress>): boolean =>
         pipeline === this.pipeline && epoch === this.epoch;
       try {
-        this.#stored = await writeHead(this.#store, this.#name, this.#next, this.#stored.version, isOurs);
+        const next = { ...this.#next, report: this.report() };
+        this.#stored = await writeHead(this.#store, this.#name, next, this.#stored.version, isOurs);
         this.#storedAt = performance.now();
       } catch (error) {
         if (isOutage(error) && performance.now() - this.#storedAt < graceMs) return;

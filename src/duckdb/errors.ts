@@ -12,10 +12,12 @@ export function asResourceError(
   const isFull = /No space left|Disk quota|File too large|failed to offload/.test(message);
   if (isFull || ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(cause) ?? '')) {
     const remedy = `Free some space, or point ${FOLDER_SETTINGS[folder]} at a larger disk.`;
-    return new LakejoinError('unavailable', `The ${folder} folder's disk is full.`, remedy, { cause });
+    const summary = `The ${folder} folder's disk is full.`;
+    return new LakejoinError('unavailable', summary, remedy, { cause, summary });
   }
   if (!/Out of Memory|failed to (allocate|pin)/.test(message)) return undefined;
-  return new LakejoinError('fatal', 'The work does not fit in memory.', 'Raise `memory` in the config.', { cause });
+  const summary = 'The work does not fit in memory.';
+  return new LakejoinError('fatal', summary, 'Raise `memory` in the config.', { cause, summary });
 }
 
 /** The first line of DuckDB's message, without its wrappers. */

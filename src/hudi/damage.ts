@@ -8,7 +8,7 @@ export class DamagedFile extends LakejoinError {
       'fatal',
       `The lake file ${key} ${problem}.`,
       'Run `lakejoin verify --repair` to write its rows again from Postgres.',
-      options,
+      { ...options, summary: 'A lake file is missing or damaged.' },
     );
   }
 }

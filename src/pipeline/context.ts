@@ -5,7 +5,7 @@ import type { Config } from '../config/config.js';
 import type { LakejoinError } from '../errors.js';
 import type { Log } from '../log.js';
 import type { Store } from '../storage/store.js';
-import type { PipelineEvents } from './events.js';
+import type { CopyProgress, PipelineEvents } from './events.js';
 import type { Progress } from './progress.js';
 
 export type Phase = 'starting' | 'standby' | 'loading' | 'streaming' | 'retrying' | 'blocked';
@@ -15,6 +15,10 @@ export interface Activity {
   phase: Phase;
   /** Why it is retrying or blocked. */
   error?: LakejoinError | undefined;
+  /** Of the load that is under way, once it has its snapshot. */
+  copy?: CopyProgress | undefined;
+  /** Why the catalog is behind the lake. Ingestion goes on, so it has no bearing on the phase. */
+  catalogError?: LakejoinError | undefined;
 }
 
 /** What lasts as long as the process. */

@@ -1,4 +1,8 @@
+import type { LakejoinError } from '../errors.js';
 import type { PreparedCommit } from '../hudi/commit-draft.js';
+import type { Blueprint } from './blueprint.js';
+import type { Lake } from './lake.js';
+import type { Ledger } from './ledger.js';
 import type { Progress } from './progress.js';
 
 /** A row that changes partition counts as a delete and an insert. */
@@ -20,9 +24,34 @@ export interface CommitEvent extends RowCounts {
   readonly watermark: Date;
 }
 
+/** How far a load has copied the source tables. The totals are Postgres's estimates, and null if it has none. */
+export interface CopyProgress {
+  /** Null once all are copied. */
+  readonly table: string | null;
+  readonly rows: number;
+  readonly rowsPerSecond: number;
+  readonly percent: number | null;
+  readonly secondsLeft: number | null;
+}
+
+/** The end of a checkpoint, which may have found nothing to do. */
+export interface CheckpointEvent {
+  /** The inserts, updates, deletes and truncations that it took from the source. */
+  readonly changes: number;
+  readonly ms: number;
+}
+
 /** A listener must not throw, and should return soon. */
 export interface PipelineEvents {
   commit: [CommitEvent];
+  copy: [CopyProgress];
+  checkpoint: [CheckpointEvent];
+  /** The queries have been bound to the source's tables. */
+  planned: [Blueprint];
+  /** This process is the writer, and has read the tables from storage. */
+  opened: [Lake, Ledger];
+  /** The service will try again. */
+  failure: [LakejoinError];
 }
 
 export function countRows({ stats }: PreparedCommit): RowCounts {

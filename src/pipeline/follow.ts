@@ -26,7 +26,9 @@ export class Follower {
     readonly context: Context,
     readonly parts: Parts,
     readonly maintenance: Maintenance,
-  ) {}
+  ) {
+    context.events.emit('planned', parts.source.blueprint);
+  }
 
   /** Checkpoints until the lake is exactly at `until`, or until `pause` aborts and one more checkpoint is done. */
   async follow(until: Moment | undefined, pause: AbortSignal): Promise<void> {
@@ -100,10 +102,11 @@ export class Follower {
       const ms = Math.round(performance.now() - startedAt);
       log.info({ position: reached.position, changes: batch.events, tables: rowCounts(commits), ms }, 'Checkpoint');
     }
-    const { activity } = this.context;
+    const { activity, events } = this.context;
+    events.emit('checkpoint', { changes: batch.events, ms: performance.now() - startedAt });
     // An empty batch may only mean that the server has not come to the blocking row again.
     if (activity.phase === 'blocked' && batch.changes.size === 0 && watermark === before.watermark) return;
-    Object.assign(activity, { phase: 'streaming', error: undefined });
+    Object.assign(activity, { phase: 'streaming', error: undefined, copy: undefined });
   }
 
   async #watermarkAt({ position }: Batch): Promise<number> {

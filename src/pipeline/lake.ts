@@ -64,6 +64,7 @@ export class Lake {
           'fatal',
           `The table at ${this.store.url}/${name} exists, but there is no record of the database that it was made from.`,
           'To make it equal to this database, run `lakejoin teardown` and then `lakejoin resync --new-source`.',
+          { summary: `The table ${name} exists, but there is no record of the database that it was made from.` },
         );
       }
       if (!table.lastInstant || (!adopt && table.lastInstant !== recorded)) {
@@ -147,6 +148,7 @@ export class Lake {
       'fatal',
       `The table at ${this.store.url}/${name} ${problem}.`,
       'Only lakejoin may write there. Move or delete that folder and run again, or give the table another name.',
+      { summary: `The table ${name} is not as lakejoin left it.` },
     );
   }
 }
@@ -158,7 +160,7 @@ export async function openTable(store: Store, name: string): Promise<HudiTable |
   } catch (cause) {
     if (!(cause instanceof DamagedFile)) throw cause;
     const remedy = `Restore that file, or delete the folder ${store.url}/${name} and run again to load the table anew.`;
-    throw new LakejoinError('fatal', cause.message, remedy, { cause });
+    throw new LakejoinError('fatal', cause.message, remedy, { cause, summary: `The timeline of ${name} is damaged.` });
   }
 }
 

@@ -10,7 +10,7 @@ import type { StateFolder } from '../state/folder.js';
 import { type Churn, StateFile } from '../state/state-file.js';
 import { filesOf, type Lake, withInstants, type Workspace } from './lake.js';
 import { openOutbox, type Outbox, sealOutbox } from './outbox.js';
-import type { Progress } from './progress.js';
+import { type Progress, withRows } from './progress.js';
 
 /** What the state says of itself. */
 interface StateRecord {
@@ -56,6 +56,11 @@ export class Ledger {
     return this.#record?.progress.layout;
   }
 
+  /** A table's file groups. There are none unless the state is at the lake's checkpoint. */
+  groupsOf(table: string): readonly FileGroupState[] {
+    return this.#record?.groups.find(([name]) => name === table)?.[1] ?? [];
+  }
+
   /** Opens the state, and publishes its last checkpoint if the lake stopped just short of it. Tells whether it did. */
   async recover(mayPublish: boolean): Promise<boolean> {
     const record = await this.#file.open().catch((error: unknown) => {
@@ -64,7 +69,11 @@ export class Ledger {
     const isChild = mayPublish && record?.parent === this.#lakeId();
     const files = isChild ? await openOutbox(this.folder.outbox, record.outbox) : undefined;
     if (isChild && files) await this.writer.commit(files, record.progress);
-    if (record && record.progress.checkpoint === this.writer.progress?.checkpoint) this.#record = record;
+    if (record && record.progress.checkpoint === this.writer.progress?.checkpoint) {
+      this.#record = record;
+      // The head may be from a version that did not count rows.
+      this.writer.advance(withRows(this.writer.progress, record.groups));
+    }
     await this.#emptyOutbox();
     return files !== undefined;
   }
@@ -96,9 +105,10 @@ export class Ledger {
     await mkdir(folder);
     const { result, record, publish } = await this.db.transaction(async () => {
       const result = await work(books);
-      const publish = await lake.approve(result.commits, result.progress, staging);
+      const progress = withRows(result.progress, books.groups);
+      const publish = await lake.approve(result.commits, progress, staging);
       const record = {
-        progress: withInstants(result.progress, result.commits),
+        progress: withInstants(progress, result.commits),
         parent: this.#lakeId(),
         outbox: await sealOutbox(folder, filesOf(result.commits)),
         groups: [...books.groups],

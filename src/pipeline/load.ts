@@ -49,7 +49,7 @@ export async function load(parts: Parts, rebuild: readonly string[]): Promise<Ch
   const before = lake.writer.progress;
   const result = await ledger
     .checkpoint(lake, async (books) => {
-      books.churn.appended = await copyTables(db, snapshot, tables, log);
+      books.churn.appended = await copyTables(db, snapshot, tables, log, lake.events);
       const progress: Progress = {
         checkpoint: randomUUID(),
         position: formatLsn(exported.position),

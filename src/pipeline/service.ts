@@ -40,6 +40,7 @@ export async function runService(context: Context, rebuild: readonly string[]): 
       failures = activity.error ? failures + 1 : 0;
       waitMs = Math.min(FIRST_RETRY_MS * 2 ** failures, LONGEST_RETRY_MS);
       Object.assign(activity, { phase: error.kind === 'blocked' ? 'blocked' : 'retrying', error });
+      context.events.emit('failure', error);
       log[error.kind === 'blocked' ? 'error' : 'warn']({ remedy: error.remedy, retryInMs: waitMs }, error.message);
     }
     await sleep(waitMs, undefined, { signal: stop }).catch(() => undefined);
@@ -95,10 +96,11 @@ async function answerRequests(session: Session, ingestion: Ingestion): Promise<v
       const isCutShort = session.ended.aborted || context.stop.aborted;
       const isCurable = cause instanceof SnapshotNeeded || cause instanceof DamagedFile;
       if (!(cause instanceof LakejoinError) || isCurable || isCutShort) throw cause;
-      const { kind, message, remedy } = cause;
+      const { kind, message, remedy, summary } = cause;
       await mailbox.reply(asked.id, { error: { kind, message, remedy } });
       throw new LakejoinError('unavailable', `A request to ${asked.request.kind} failed. ${message}`, remedy, {
         cause,
+        summary,
       });
     }
   }

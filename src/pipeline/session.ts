@@ -9,6 +9,7 @@ import { DamagedFile } from '../hudi/damage.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
 import { StateFolder } from '../state/folder.js';
 import { discardState } from '../state/state-file.js';
+import { Reporter } from '../status/report.js';
 import { probeConditionalWrites } from '../storage/probe.js';
 import { type Context, statePath } from './context.js';
 import { Lake } from './lake.js';
@@ -48,9 +49,11 @@ export class Session {
     const { config, candidate } = context;
     const folder = await StateFolder.tryTake(statePath(config));
     let writer: Writer<Progress> | undefined;
+    let reporter: Reporter | undefined;
     try {
       writer = folder && (await candidate.tryAcquire(folder.id));
       if (!folder || !writer) return undefined;
+      reporter = new Reporter(context, writer);
       const db = await Database.open({
         scratch: folder.scratch,
         folders: [folder.path],
@@ -58,8 +61,11 @@ export class Session {
       });
       return { result: await new Session(context, folder, writer, db).#run(work) };
     } catch (error) {
-      throw asResourceError(error) ?? error;
+      const failure = asResourceError(error) ?? error;
+      reporter?.fail(failure);
+      throw failure;
     } finally {
+      reporter?.close();
       // If this fails, the lease runs out.
       await writer?.release().catch(() => undefined);
       await folder?.release();
@@ -88,6 +94,7 @@ export class Session {
     );
     // Last, so that the outbox never goes into a table that someone else has changed meanwhile.
     if (await this.ledger.recover(this.lake.isWhole)) await this.openTables(adopt);
+    this.context.events.emit('opened', this.lake, this.ledger);
   }
 
   /** Reads the tables from storage, and forgets what was known of them. */

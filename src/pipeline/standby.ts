@@ -11,7 +11,7 @@ const KEEP_STATE_MS = 600_000;
 /** A standby must not find out that its config is wrong on the night that it is needed. */
 export async function checkStandby(context: Context): Promise<void> {
   await probeConditionalWrites(context.store, `${controlPrefix(context.config.name)}probe-${randomUUID()}`);
-  await inspect(context, () => undefined);
+  await inspect(context, ({ blueprint }) => context.events.emit('planned', blueprint));
 }
 
 /** The state of a former writer is of no more use, and would keep rows that have been deleted since. */

@@ -3,7 +3,9 @@ import { codeOf, LakejoinError, messageOf } from '../errors.js';
 /** The stream no longer tells the whole truth, but a new snapshot of the same database will. */
 export class SnapshotNeeded extends LakejoinError {
   constructor(readonly reason: string) {
-    super('unavailable', `A new snapshot is needed: ${reason}.`, 'lakejoin takes it by itself.');
+    super('unavailable', `A new snapshot is needed: ${reason}.`, 'lakejoin takes it by itself.', {
+      summary: 'A new snapshot is needed.',
+    });
   }
 }
 
@@ -14,6 +16,7 @@ export class ForeignSource extends LakejoinError {
       'fatal',
       `This may not be the database that the lake was made from: ${reason}.`,
       'Check source.postgres. To make the lake equal to this database, run `lakejoin resync --new-source`.',
+      { summary: 'This may not be the database that the lake was made from.' },
     );
   }
 }
@@ -24,7 +27,10 @@ export function explainPostgresError(cause: unknown, where: string): LakejoinErr
   const code = codeOf(cause) ?? '';
   const problem = messageOf(cause).replace(/\.?$/, '.');
   const refusal = (kind: LakejoinError['kind'], remedy: string): LakejoinError =>
-    new LakejoinError(kind, `Postgres at ${where} says: ${problem}`, remedy, { cause });
+    new LakejoinError(kind, `Postgres at ${where} says: ${problem}`, remedy, {
+      cause,
+      summary: `Postgres refused a request${code && ` (${code})`}.`,
+    });
   const isFromServer = cause instanceof Error && 'severity' in cause;
   // We only name tables and columns that the catalog had a moment ago.
   if (code === '42P01' || code === '42703') return new SnapshotNeeded('a table was altered as it was being read');
@@ -48,6 +54,6 @@ export function explainPostgresError(cause: unknown, where: string): LakejoinErr
     'unavailable',
     `Postgres at ${where} cannot be reached: ${problem}`,
     'Check that it is running, and the host, the port and sslmode in source.postgres.',
-    { cause },
+    { cause, summary: 'Postgres cannot be reached.' },
   );
 }

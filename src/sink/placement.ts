@@ -57,6 +57,7 @@ export async function placeRows(
       'blocked',
       `The partition of the row of ${output.definition.name} with ${key} needs a folder name of over ${MAX_FOLDER_BYTES} bytes.`,
       'Correct the row in Postgres, or shorten the partition column in the query.',
+      { summary: `A row of ${output.definition.name} needs a partition folder whose name is too long.` },
     );
   }
 

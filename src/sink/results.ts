@@ -44,7 +44,7 @@ export function explainRowFailure({ definition }: Output, cause: unknown): never
     'blocked',
     `The query of ${definition.name} fails on a row: ${duckdbProblem(cause)}`,
     'Correct the row in Postgres, or make the query allow for it, as with try_cast.',
-    { cause },
+    { cause, summary: `The query of ${definition.name} fails on a row.` },
   );
 }
 
@@ -59,5 +59,6 @@ export async function refuseKeys(db: Database, output: Output, keys: string): Pr
     'fatal',
     `The query of ${output.definition.name} gives ${bad.isNull ? 'a row' : 'more than one row'} with the key ${bad.key}.`,
     'A key must be unique and not null. Correct the rows in Postgres, the query, or `key`.',
+    { summary: `The query of ${output.definition.name} gives ${bad.isNull ? 'a null key' : 'two rows with one key'}.` },
   );
 }

@@ -41,5 +41,6 @@ export function explainDecoding(table: SpooledTable, cause: unknown): never {
     'blocked',
     `${name} cannot be stored in the row with ${key}: ${column.type} does not hold ${column.limits}.`,
     `Correct the row in Postgres, or give ${name} another type, such as VARCHAR, under source.columns.`,
+    { summary: `${name} cannot be stored in a row: ${column.type} does not hold ${column.limits}.` },
   );
 }

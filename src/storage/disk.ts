@@ -86,7 +86,8 @@ export async function onDisk<Result>(action: string, work: () => Promise<Result>
   } catch (cause) {
     if (cause instanceof LakejoinError) throw cause;
     const [kind, remedy] = adviceFor(codeOf(cause));
-    throw new LakejoinError(kind, `Cannot ${action}: ${messageOf(cause)}`, remedy, { cause });
+    const summary = `A file cannot be read or written (${codeOf(cause) ?? 'no code'}).`;
+    throw new LakejoinError(kind, `Cannot ${action}: ${messageOf(cause)}`, remedy, { cause, summary });
   }
 }
 

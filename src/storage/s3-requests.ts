@@ -96,6 +96,8 @@ export class S3Requests {
   /** The SDK's error is not kept as the cause: for a bad signature it holds the request, session token included. */
   #failure(action: string, { kind, reason, remedy }: Diagnosis): LakejoinError {
     const place = this.#location.endpoint ? ` at ${this.#location.endpoint}` : '';
-    return new LakejoinError(kind, `Cannot ${action}${place}: ${reason}.`, remedy);
+    return new LakejoinError(kind, `Cannot ${action}${place}: ${reason}.`, remedy, {
+      summary: 'A request to storage failed.',
+    });
   }
 }

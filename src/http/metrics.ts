@@ -1,0 +1,97 @@
+import { Counter, Gauge, Registry } from '../packages/prometheus.js';
+import type { Phase } from '../pipeline/context.js';
+import type { LiveStatus, Monitor } from '../status/monitor.js';
+import type { TableStatus } from '../status/tables.js';
+import type { TableTotals } from '../status/totals.js';
+
+/** What is not known has no sample, since a zero would look like good news. */
+type Value = number | boolean | null | undefined;
+type Sample = readonly [labels: Readonly<Record<string, string>>, value: Value];
+/** A name that ends in `_total` is a counter. */
+type Family = readonly [name: string, help: string, samples: Value | readonly Sample[]];
+type Section = (status: LiveStatus, monitor: Monitor) => Family[];
+
+const PHASES: readonly Phase[] = ['starting', 'standby', 'loading', 'streaming', 'retrying', 'blocked'];
+const SECTIONS: readonly Section[] = [serviceMetrics, sourceMetrics, tableMetrics, processMetrics];
+
+export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
+
+/** Each scrape has a registry of its own, so that nothing is kept or measured in between. */
+export async function renderMetrics(monitor: Monitor): Promise<string> {
+  const status = await monitor.status();
+  const registry = new Registry();
+  registry.setDefaultLabels({ pipeline: status.name });
+  for (const section of SECTIONS) for (const family of section(status, monitor)) register(registry, family);
+  return registry.metrics();
+}
+
+function register(registry: Registry, [name, help, given]: Family): void {
+  const samples: readonly Sample[] = typeof given === 'object' && given ? given : [[{}, given]];
+  const known = samples.filter(([, value]) => value != null);
+  if (known.length === 0) return;
+  const options = { name, help, labelNames: Object.keys(known[0]![0]), registers: [registry] };
+  const metric = name.endsWith('_total') ? new Counter(options) : new Gauge(options);
+  for (const [labels, value] of known) metric.inc(labels, Number(value));
+}
+
+function by(label: string, values: Readonly<Record<string, Value>>, shared: Sample[0] = {}): Sample[] {
+  return Object.entries(values).map(([key, value]) => [{ ...shared, [label]: key }, value]);
+}
+
+function serviceMetrics({ phase, problem, catalogProblem, disk }: LiveStatus, { totals, context }: Monitor): Family[] {
+  const { checkpointMs, catalog } = context.config;
+  return [
+    ['lakejoin_phase', 'Is 1 for the phase of this process.', PHASES.map((it) => [{ phase: it }, it === phase])],
+    ['lakejoin_blocked', 'Is 1 while a row that cannot be stored holds up the pipeline.', problem?.kind === 'blocked'],
+    ['lakejoin_failures_total', 'Failures after which the service tried again.', by('kind', totals.failures)],
+    ['lakejoin_catalog_failing', 'Is 1 while the catalog cannot be updated.', catalog && catalogProblem !== null],
+    ['lakejoin_checkpoints_total', 'Checkpoints, with or without changes.', totals.checkpoints],
+    ['lakejoin_checkpoint_seconds_total', 'Time spent in checkpoints.', totals.checkpointSeconds],
+    ['lakejoin_checkpoint_interval_seconds', 'The `checkpoint` of the config.', checkpointMs / 1000],
+    ['lakejoin_state_disk_free_bytes', "Free space on the state folder's disk.", disk?.freeBytes],
+    ['lakejoin_state_disk_size_bytes', "The size of the state folder's disk.", disk?.sizeBytes],
+  ];
+}
+
+function sourceMetrics({ lag, watermark, slot, isSourceUp, copy }: LiveStatus, { totals }: Monitor): Family[] {
+  const watermarkSeconds = watermark === null ? null : Date.parse(watermark) / 1000;
+  return [
+    ['lakejoin_lag_seconds', 'The age of the watermark.', lag.seconds],
+    ['lakejoin_lag_bytes', "The WAL between the lake's position and the server's.", lag.bytes],
+    ['lakejoin_watermark_timestamp_seconds', 'The Postgres time up to which the lake is complete.', watermarkSeconds],
+    ['lakejoin_source_up', 'Is 1 if Postgres answered when it was last asked.', isSourceUp],
+    ['lakejoin_source_changes_total', 'Changes that were taken from the stream.', totals.changes],
+    ['lakejoin_slot_retained_bytes', 'The WAL that Postgres keeps for the slot.', slot?.retainedBytes],
+    ['lakejoin_slot_safe_bytes', 'The WAL that may still be written before the slot is at risk.', slot?.safeBytes],
+    ['lakejoin_load_copied_rows', 'Source rows that the load under way has copied.', copy?.rows],
+  ];
+}
+
+function tableMetrics({ tables }: LiveStatus, { totals }: Monitor): Family[] {
+  const each = (valueOf: (table: TableStatus) => Value): Sample[] =>
+    tables.map((table) => [{ table: table.name }, valueOf(table)]);
+  const counted = (label: string, part: keyof TableTotals): Sample[] =>
+    [...totals.tables].flatMap(([table, counts]) => by(label, counts[part], { table }));
+  return [
+    ['lakejoin_table_rows', 'Rows in the table.', each((it) => it.rows)],
+    ['lakejoin_table_partitions', 'Partitions that have files.', each((it) => it.storage?.partitions)],
+    ['lakejoin_table_files', 'Base files and logs of the newest commit.', each((it) => it.storage?.files)],
+    ['lakejoin_table_bytes', 'The size of those files.', each((it) => it.storage?.bytes)],
+    ['lakejoin_table_stored_bytes', 'The same, with replaced files.', each((it) => it.storage?.storedBytes)],
+    ['lakejoin_table_logs', 'Logs that await compaction.', each((it) => it.storage?.logs)],
+    ['lakejoin_table_log_bytes', 'The size of those logs.', each((it) => it.storage?.logBytes)],
+    ['lakejoin_table_due_groups', 'File groups that are due for compaction.', each((it) => it.storage?.dueGroups)],
+    ['lakejoin_table_commits_total', 'Commits that this process made.', counted('kind', 'commits')],
+    ['lakejoin_table_written_rows_total', 'Rows that those commits changed.', counted('operation', 'rows')],
+  ];
+}
+
+/** prom-client's default metrics would sample the event loop a hundred times a second, even on an idle service. */
+function processMetrics(): Family[] {
+  const { user, system } = process.cpuUsage();
+  return [
+    ['process_cpu_seconds_total', 'User and system CPU time.', (user + system) / 1e6],
+    ['process_resident_memory_bytes', 'Resident memory.', process.memoryUsage.rss()],
+    ['process_start_time_seconds', 'When the process started.', Math.round(performance.timeOrigin / 1000)],
+  ];
+}

@@ -1,0 +1,67 @@
+import type { Head } from '../commit/head.js';
+import type { Writer } from '../commit/writer.js';
+import type { Context, Phase } from '../pipeline/context.js';
+import type { CopyProgress } from '../pipeline/events.js';
+import type { Progress } from '../pipeline/progress.js';
+import { type Problem, problemOf } from './problem.js';
+
+/** The head's `report`. A writer that knows nothing of it carries it along, so each part says how long it holds. */
+interface Report {
+  /** `phase` and `copy` are those of the lease with this number. */
+  readonly epoch: number;
+  readonly phase: Phase;
+  readonly copy: CopyProgress | null;
+  readonly problem: Problem | null;
+  /** The problem stands until the lake has moved on from here. */
+  readonly stuckAt: string;
+}
+
+/** What the lease's holder is doing, if it has said. */
+export function writerActivity(head: Head<Progress> | undefined): Pick<Report, 'phase' | 'copy'> | undefined {
+  const report = head?.report as Report | undefined;
+  return head?.lease && report?.epoch === head.epoch ? report : undefined;
+}
+
+/** The last failure of any writer, unless the lake has moved on since. */
+export function standingProblem(head: Head<Progress> | undefined): Problem | null {
+  const report = head?.report as Report | undefined;
+  return report?.stuckAt === placeOf(head?.progress) ? report.problem : null;
+}
+
+/** The position would not do: it also moves on the way back to a row that blocks. */
+function placeOf(progress: Progress | null | undefined): string {
+  return progress ? `${progress.checkpoint} ${progress.watermark}` : '';
+}
+
+/** Puts a report into the writes of the head that a writer makes anyway, so it costs no request. */
+export class Reporter {
+  readonly #onCopy = (copy: CopyProgress): void => void (this.context.activity.copy = copy);
+  #failure: Pick<Report, 'problem' | 'stuckAt'>;
+
+  constructor(
+    readonly context: Context,
+    readonly writer: Writer<Progress>,
+  ) {
+    this.#failure = { problem: standingProblem(writer.stored), stuckAt: placeOf(writer.progress) };
+    context.events.on('copy', this.#onCopy);
+    writer.report = (): Report => {
+      const { phase, copy = null } = context.activity;
+      return { epoch: writer.epoch, phase, copy, problem: this.#standing(), stuckAt: placeOf(writer.progress) };
+    };
+  }
+
+  /** The write that frees the lease stores it. */
+  fail(error: unknown): void {
+    if (error === this.context.stop.reason) return;
+    this.#failure = { problem: problemOf(error, this.#standing()), stuckAt: placeOf(this.writer.progress) };
+  }
+
+  close(): void {
+    this.context.events.off('copy', this.#onCopy);
+    this.context.activity.copy = undefined;
+  }
+
+  #standing(): Problem | null {
+    return this.#failure.stuckAt === placeOf(this.writer.progress) ? this.#failure.problem : null;
+  }
+}
