@@ -15,6 +15,17 @@ import { ROOT, shell, TSC } from './shell.js';
 /** A first install downloads every package. */
 vi.setConfig({ testTimeout: 600_000, hookTimeout: 600_000 });
 
+const SHIPPED = [
+  'CHANGELOG.md',
+  'LICENSE',
+  'README.md',
+  'deploy',
+  'docs',
+  'lakejoin.schema.json',
+  'package.json',
+  'sql',
+];
+
 const folder = await mkdtemp(join(tmpdir(), 'lakejoin-test-'));
 const repository = join(folder, 'repository');
 const node = { 20: await nodeOfVersion(20), 24: await nodeOfVersion(24) };
@@ -71,16 +82,9 @@ describe('from `npm pack` on a fresh clone, in a project, on Node.js 20', () => 
   test('the tarball has what users need, and no tests, benchmarks or stale files', async () => {
     const files = (await inProject('tar', '-tzf', tarball)).stdout.trim().replaceAll('package/', '').split('\n');
 
-    expect([...new Set(files.map((file) => file.split('/')[0]))].sort()).toEqual([
-      'CHANGELOG.md',
-      'LICENSE',
-      'README.md',
-      'dist',
-      'docs',
-      'node_modules',
-      'package.json',
-      'sql',
-    ]);
+    const { stdout } = await shell(repository)('git', 'ls-files', ...SHIPPED);
+    const unbuilt = files.filter((file) => !/^(dist|node_modules)\//.test(file));
+    expect(unbuilt.sort()).toEqual(stdout.trim().split('\n').sort());
     expect(files.filter((file) => /stale|tsbuildinfo|^node_modules\/(?!fastest-levenshtein)/.test(file))).toEqual([]);
   });
 
