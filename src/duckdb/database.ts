@@ -19,7 +19,9 @@ export interface Column {
 }
 
 /** What Node, socket buffers and DuckDB's untracked allocations take beside DuckDB's own limit. */
-const PROCESS_OVERHEAD_BYTES = 380e6;
+const PROCESS_OVERHEAD_BYTES = 160e6;
+/** The untracked part grows with the limit. */
+const OVERHEAD_SHARE = 0.22;
 
 /** One confined DuckDB instance with one connection, so statements must not overlap. */
 export class Database {
@@ -38,7 +40,9 @@ export class Database {
 
   static async open(options: DatabaseOptions): Promise<Database> {
     await mkdir(options.scratch, { recursive: true, mode: 0o700 });
-    const memoryBytes = Math.round(Math.max(options.memoryBytes - PROCESS_OVERHEAD_BYTES, options.memoryBytes / 2));
+    const memoryBytes = Math.round(
+      Math.max(options.memoryBytes * (1 - OVERHEAD_SHARE) - PROCESS_OVERHEAD_BYTES, options.memoryBytes / 2),
+    );
     const instance = await DuckDBInstance.create(options.file ?? ':memory:', {
       autoinstall_known_extensions: 'false',
       autoload_known_extensions: 'false',

@@ -1,5 +1,6 @@
 import type { Database } from '../duckdb/database.js';
 import { asResourceError, duckdbProblem } from '../duckdb/errors.js';
+import { storeRows } from '../duckdb/wide-rows.js';
 import { DataError, messageOf } from '../errors.js';
 import { storeSql } from '../hudi/columns.js';
 import { digestSql, keyTextSql } from './digest.js';
@@ -22,19 +23,16 @@ export async function collectResults(
 ): Promise<string> {
   const { plan, columns } = output;
   const values = columns.map((column, index) => `${storeSql(plan.columns[index]!, column)} as c${index}`);
-  await db
-    .run(
-      `create temp table fresh as
-       select ${values.join(', ')}, ${anchorColumns(output).join(', ')}, _lj_time from (${rows})`,
-    )
-    .catch((error: unknown) => explainRowFailure(output, error));
+  const fresh = await storeRows(db, 'fresh', [
+    `select ${values.join(', ')}, ${anchorColumns(output).join(', ')}, _lj_time from (${rows})`,
+  ]).catch((error: unknown) => explainRowFailure(output, error));
   const key = sinkNames(output.key);
   await refuseKeys(
     db,
     output,
     `select ${key.join(', ')} from fresh group by all having count(*) > 1 or ${key.map((it) => `${it} is null`).join(' or ')}`,
   );
-  return `select *, rowid as _lj_position, ${digestSql(output, digested)} as _lj_digest from fresh`;
+  return `select *, ${digestSql(output, digested)} as _lj_digest from (${fresh.select('*, rowid as _lj_position')})`;
 }
 
 /** Rethrows a query's failure on a value, as of a cast, as a row that blocks the pipeline. */

@@ -1,5 +1,6 @@
 import type { Database } from '../duckdb/database.js';
 import { identifiers, sameColumns } from '../duckdb/quote.js';
+import { storeRows } from '../duckdb/wide-rows.js';
 import { flatten, type Route } from '../sql/anchor.js';
 import type { Input, InputTable } from '../sql/inputs.js';
 import { type Branch, type BranchAnchor, emptySql, type Plan, type TermSql, withInputs } from '../sql/plan.js';
@@ -68,9 +69,8 @@ export async function evaluateChanges(
   const slices: Slice[] = [];
   const temporaries: string[] = [];
   const create = async (name: string, sql: string): Promise<string> => {
-    await db.run(`create temp table ${name} as ${sql}`);
     temporaries.push(name);
-    return name;
+    return (await storeRows(db, name, [sql])).select();
   };
   for (const [index, branch] of plan.branches.entries()) {
     const changed = branch.inputs.filter(({ table }) => changes.has(table));
@@ -153,11 +153,9 @@ async function narrowSlice(
   const { table } = route.input;
   let hits = hitsOf(route, changes);
   // The rows that were hit are the rows to evaluate, so keeping them saves a scan of the largest table.
-  if (isRow && hits.length > 0) hits = [`from ${await create(`hits_${branch}`, hits.join(' union all '))}`];
-  const anchors = await create(
-    `anchors_${branch}`,
-    `select *, ${branch} as _lj_branch from (${reachedSql(route, columns, hits, changes)!})`,
-  );
+  if (isRow && hits.length > 0) hits = [await create(`hits_${branch}`, hits.join(' union all '))];
+  const anchors = `anchors_${branch}`;
+  await create(anchors, `select *, ${branch} as _lj_branch from (${reachedSql(route, columns, hits, changes)!})`);
   const equals = isRow ? '=' : 'is not distinct from';
   const matching = (values: readonly string[]): string =>
     values.map((value, at) => `${value} ${equals} ${anchors}.${columns[at]}`).join(' and ');
@@ -214,10 +212,7 @@ function touchedRowsSql(
 ): string {
   const once = children.length > 1 ? `distinct on (${identifiers(table.key)})` : '';
   const unchanged = change ? `anti join ${change.changed} c on ${sameColumns(table.key, 'h', 'c')}` : '';
-  const parts = [
-    change && `select ${columnsSql(table)} from ${change.changed} where _lj_live`,
-    hits && `(select ${once} ${columnsSql(table)} from (${hits}) h ${unchanged})`,
-  ];
+  const parts = [change?.live, hits && `(select ${once} ${columnsSql(table)} from (${hits}) h ${unchanged})`];
   return parts.filter(Boolean).join(' union all ');
 }
 

@@ -1,5 +1,6 @@
 import type { Database } from '../duckdb/database.js';
 import { identifier, literal } from '../duckdb/quote.js';
+import { sliceFilters, spreadOf, storeRows, type TempRows } from '../duckdb/wide-rows.js';
 import { EVENT_COLUMNS, OPERATION, type TableChanges, UNCHANGED } from '../spool/changes.js';
 import { readSpoolSql } from '../spool/read.js';
 import { convertSql, decodeSql, explainDecoding, keyIndexes, spooledColumns, type SpooledTable } from './decode.js';
@@ -20,35 +21,47 @@ export async function fold(
   { file, unchangedColumns }: TableChanges,
   mirror: string,
   into: string,
-): Promise<void> {
+): Promise<TempRows> {
   const key = keyIndexes(table)
     .map((index) => `c${index}`)
     .join(', ');
-  await db.run(`create temp table events as from ${readSpoolSql(file, [...EVENT_COLUMNS, ...spooledColumns(table)])}`);
+  const events = await storeRows(db, 'events', [
+    `from ${readSpoolSql(file, [...EVENT_COLUMNS, ...spooledColumns(table)])}`,
+  ]);
   const carries = unchangedColumns.length > 0;
-  if (carries) await traceUnchanged(db, table, key, unchangedColumns, mirror);
+  const origins = carries && (await traceUnchanged(db, table, key, unchangedColumns, mirror));
 
   const values = table.columns.map(({ name }, index) => {
     const decode = (event: string): string => decodeSql(table, index, `${event}.c${index}`, 'e', isLive('e'));
     if (!unchangedColumns.includes(index)) return `${decode('e')} as ${identifier(name)}`;
     return `
       case when not ${isLive('e')} then null
+           when e.c${index} is distinct from ${literal(UNCHANGED)} then ${decode('e')}
            when sent${index}._lj_seq is not null then ${decode(`sent${index}`)}
            when origins.root is not null then origins.c${index}
            else error(${literal(NO_EARLIER_ROW)}) end as ${identifier(name)}`;
   });
-  const sent = unchangedColumns.map((at) => `left join events sent${at} on sent${at}._lj_seq = carried.sent${at}`);
-  const joins = `left join carried on carried.last = e._lj_seq left join origins using (root) ${sent.join(' ')}`;
-  await db
-    .run(
-      `create temp table ${into} as
-       select ${values.join(', ')}, ${isLive('e')} as _lj_live, e._lj_time
-       from (from events where _lj_seq in (select max(_lj_seq) from events group by ${key})) e ${carries ? joins : ''}`,
-    )
-    .catch((error: unknown) => explainDecoding(table, error));
+  const selects = sliceFilters(Math.max(events.slices, origins ? origins.slices : 1)).map((isInSlice) => {
+    const carried = `from carried where ${isInSlice('last')}`;
+    const sent = unchangedColumns.map((at) => {
+      const earlier = `from (${events.select()}) where _lj_seq in (select sent${at} ${carried} and sent${at} < last)`;
+      return `left join (${earlier}) sent${at} on sent${at}._lj_seq = carried.sent${at}`;
+    });
+    const joins = `
+      left join (${carried}) carried on carried.last = e._lj_seq
+      left join (from origins where ${isInSlice('last')}) origins using (root) ${sent.join(' ')}`;
+    return `
+      select ${values.join(', ')}, ${isLive('e')} as _lj_live, e._lj_time
+      from (from events where ${isInSlice('_lj_seq')} and _lj_seq in (select max(_lj_seq) from events group by ${key})) e
+      ${carries ? joins : ''}`;
+  });
+  const folded = await storeRows(db, into, selects, carries || spreadOf(db, file.longestLine) > 1).catch(
+    (error: unknown) => explainDecoding(table, error),
+  );
   await db.run(
     ['events', ...(carries ? ['lines', 'links', 'carried', 'origins'] : [])].map((it) => `drop table ${it}`).join(';'),
   );
+  return folded;
 }
 
 /**
@@ -61,7 +74,7 @@ async function traceUnchanged(
   key: string,
   columns: readonly number[],
   mirror: string,
-): Promise<void> {
+): Promise<TempRows> {
   const starts = `case when _lj_op in (${OPERATION.insert}, ${OPERATION.move}) then _lj_seq end`;
   // A line is a row's events under one key, named by its first event: negated, if the row was in the mirror.
   await db.run(`
@@ -84,9 +97,10 @@ async function traceUnchanged(
   await db.run(`
     create temp table carried as
     select coalesce(root, line) as root, max(_lj_seq) as last, ${sent.join(', ')}
-    from events e join lines using (_lj_seq) left join links using (line) group by 1;
-    create temp table origins as
-    select carried.root, ${columns.map((at) => `m.${identifier(table.columns[at]!.name)} as c${at}`).join(', ')}
+    from events e join lines using (_lj_seq) left join links using (line) group by 1`);
+  const origins = `
+    select carried.root, carried.last, ${columns.map((at) => `m.${identifier(table.columns[at]!.name)} as c${at}`).join(', ')}
     from carried join events first on first._lj_seq = -carried.root join (${mirror}) m on ${sameKey.join(' and ')}
-    where ${columns.map((at) => `carried.sent${at} is null`).join(' or ')}`);
+    where ${columns.map((at) => `carried.sent${at} is null`).join(' or ')}`;
+  return storeRows(db, 'origins', [origins]);
 }

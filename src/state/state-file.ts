@@ -58,7 +58,9 @@ export class StateFile<Record> {
     );
     await db.run(`attach ${literal(join(folder, NEXT_FILE))} as next`);
     for (const { name } of tables) {
-      await db.run(`create table next.${identifier(name)} as from state.${identifier(name)} where not _lj_dead`);
+      await db.run(
+        `create table next.${identifier(name)} as from state.${identifier(name)} where _lj_dead is not true`,
+      );
     }
     await db.run(`checkpoint state; detach state; checkpoint next; detach next`);
     await db.run(`attach ${literal(join(folder, NEXT_FILE))} as state`);

@@ -64,3 +64,34 @@ test('tables that are compacted together each get their own rows and commits', a
   ]);
   for (const name of names) await pipeline.expectEqual(name);
 });
+
+test('rows of which 2,048 fill a third of the memory are loaded, changed and deleted', async () => {
+  const body = (seed: string) => `repeat(md5(${seed}), 1000)`;
+  const pipeline = await TestPipeline.create({
+    sql: `create table documents (id int primary key, title text, body text);
+          alter table documents alter body set storage external;
+          insert into documents select id, 'Title', ${body('id::text')} from generate_series(1, 4500) id;
+          create table links (id int primary key, document int);
+          insert into links select id, id from generate_series(1, 4500) id`,
+    tables: {
+      linked: { query: 'select l.id, title, body from links l join documents d on d.id = document', key: ['id'] },
+    },
+    config: { memory: '450MB' },
+  });
+  const digests = (rows: string) => `select id, title, md5(body) as body from ${rows} order by id`;
+  const expectEqual = async () =>
+    expect(await pipeline.query(digests('linked'))).toEqual(
+      await pipeline.sql(digests('(select l.id, title, body from links l join documents d on d.id = document) t')),
+    );
+  await pipeline.sync();
+  await pipeline.sync(`begin;
+    update documents set body = ${body('body')} where id % 2 = 0;
+    update documents set title = 'Renamed' where id % 2 = 1 or id % 100 = 0;
+    delete from documents where id % 50 = 1;
+    commit`);
+  await expectEqual();
+
+  await pipeline.run('compact', '--purge');
+  await pipeline.sync(`update documents set id = id - 1, title = 'Moved' where id % 50 = 2`);
+  await expectEqual();
+});
