@@ -1,6 +1,6 @@
 /** The other engines, installed on first use at pinned versions. */
 import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
+import { mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { execute, findOnPath } from '../../../src/demo/programs.js';
@@ -10,6 +10,7 @@ const CACHE = join(homedir(), '.cache', 'lakejoin');
 const REMEDIES = {
   python3: 'Install Python 3.10 or newer with pip (on Debian: apt-get install python3-pip).',
   java: 'Install Java 17 (on Debian: apt-get install openjdk-17-jre-headless).',
+  'apt-get': 'It only fetches promtool, so you can put that on PATH instead (https://prometheus.io/download/).',
   mvn: 'Install Maven (on Debian: apt-get install maven).',
 };
 
@@ -35,6 +36,24 @@ export async function mavenJar(group: string, artifact: string, version: string)
     return execute(requireProgram('mvn'), ['--batch-mode', '--quiet', 'dependency:copy', ...args], { cwd: folder });
   });
   return join(installed, `${artifact}-${version}.jar`);
+}
+
+/** The one on PATH, or else Debian's. That is only unpacked, since installing it would start a Prometheus server. */
+export async function promtool(): Promise<string> {
+  const unpack = async (folder: string) => {
+    // With lists of its own, apt needs no root.
+    const lists = join(folder, 'lists');
+    await mkdir(join(lists, 'partial'), { recursive: true });
+    const options = ['-qq', '-o', `Dir::State::Lists=${lists}`, '-o', `Dir::Cache=${lists}`];
+    const apt = (...args: string[]) => execute(requireProgram('apt-get'), [...options, ...args], { cwd: folder });
+    await apt('update');
+    // It has a package of its own from Debian 13 on.
+    await apt('download', 'promtool').catch(() => apt('download', 'prometheus'));
+    const archive = (await readdir(folder)).find((name) => name.endsWith('.deb'))!;
+    await execute('dpkg-deb', ['--extract', archive, '.'], { cwd: folder });
+    for (const path of [lists, join(folder, archive)]) await rm(path, { recursive: true });
+  };
+  return findOnPath('promtool') ?? join(await installOnce('promtool', unpack), 'usr/bin/promtool');
 }
 
 /** Runs that race each fill a folder of their own, and the first to rename its folder wins. */

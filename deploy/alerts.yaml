@@ -1,0 +1,79 @@
+# Prometheus alert rules for lakejoin. docs/monitoring.md explains them.
+# A writer and its standbys report on one lake and one slot, so the rules take them together.
+groups:
+  - name: lakejoin
+    rules:
+      # The watermark advances on an idle source too. Under load it is up to two checkpoints old.
+      - alert: LakejoinStale
+        expr: >
+          min by (job, namespace, pipeline) (lakejoin_lag_seconds)
+            > 300 + 2 * max by (job, namespace, pipeline) (lakejoin_checkpoint_interval_seconds)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: The lake of {{ $labels.pipeline }} is {{ $value | humanizeDuration }} behind Postgres.
+          description: Run `lakejoin status`, which says what holds it up.
+
+      - alert: LakejoinBlocked
+        expr: max by (job, namespace, pipeline) (lakejoin_blocked) == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: A row that cannot be stored blocks {{ $labels.pipeline }}.
+          description: The log names its key. The pipeline goes on once the row is corrected in Postgres.
+
+      # This also covers a first load that never ends, which has no watermark to be stale.
+      - alert: LakejoinRetrying
+        expr: sum by (job, namespace, pipeline) (increase(lakejoin_failures_total{kind="unavailable"}[10m])) > 2
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The pipeline {{ $labels.pipeline }} keeps failing to use Postgres, storage or its disk.
+          description: The status page has the cause and its remedy.
+
+      # Set the bound by the free disk of your Postgres.
+      - alert: LakejoinRetainedWal
+        expr: max by (job, namespace, pipeline) (lakejoin_slot_retained_bytes) > 10e9
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Postgres keeps {{ $value | humanize }}B of WAL for {{ $labels.pipeline }}.
+          description: Get the pipeline going, or end the oldest open transaction. To give the WAL up, run `lakejoin teardown`.
+
+      - alert: LakejoinSlotNearLimit
+        expr: >
+          max by (job, namespace, pipeline)
+            (lakejoin_slot_retained_bytes / (lakejoin_slot_retained_bytes + lakejoin_slot_safe_bytes)) > 0.8
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: The slot of {{ $labels.pipeline }} has used {{ $value | humanizePercentage }} of max_slot_wal_keep_size.
+          description: Past the limit, Postgres invalidates the slot, and lakejoin must copy the tables again.
+
+      # Each process has its own disk, and a standby will need it.
+      - alert: LakejoinDiskLow
+        expr: lakejoin_state_disk_free_bytes / lakejoin_state_disk_size_bytes < 0.15
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The state disk of {{ $labels.instance }} has {{ $value | humanizePercentage }} free.
+          description: Enlarge it. When it is full, the pipeline waits and Postgres keeps the WAL.
+
+      - alert: LakejoinCatalogFailing
+        expr: max by (job, namespace, pipeline) (lakejoin_catalog_failing) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The catalog of {{ $labels.pipeline }} is behind the lake.
+          description: Engines that use it miss new partitions and columns. The status page has the remedy.
+
+      # No other rule can fire once every process has gone. This one ends after a day.
+      - alert: LakejoinDown
+        expr: >
+          max by (job, namespace, pipeline) (max_over_time(lakejoin_checkpoint_interval_seconds[1d]))
+            unless max by (job, namespace, pipeline) (lakejoin_checkpoint_interval_seconds)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No process of {{ $labels.pipeline }} answers.
+          description: Postgres keeps WAL until it runs again. `lakejoin status` says why it stopped.
