@@ -25,7 +25,7 @@ export class History {
 
   /** The changes count as spread over the time since the previous checkpoint. */
   noteCheckpoint(now: number, changes: number): void {
-    const from = Math.min(this.#batches.at(-1)?.to ?? this.startedAt, now - 1);
+    const from = Math.min(this.#batches.at(-1)?.to ?? Math.max(this.startedAt, now - this.checkpointMs), now - 1);
     this.#batches.push({ from, to: now, changes });
     while (this.#batches[0]!.to < now - this.#keptMs) this.#batches.shift();
   }
