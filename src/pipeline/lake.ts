@@ -55,10 +55,11 @@ export class Lake {
     await mapLightly(names, async (name) => {
       const [table, instants] = await both(openTable(this.store, name), this.#listInstants(name, undefined));
       if (!table) return this.#refuseLeftovers(name);
-      const owner = table.properties['lakejoin.owner'];
+      const recorded = instantOf(this.writer.progress, name);
+      // With Hudi 0.15, Spark's CREATE TABLE writes the properties again, without ours.
+      const owner = table.properties['lakejoin.owner'] ?? (recorded && recorded === table.lastInstant && this.owner);
       if (owner !== this.owner)
         throw this.#foreign(name, `belongs to ${owner ? `the pipeline ${owner}` : 'another engine'}`);
-      const recorded = instantOf(this.writer.progress, name);
       if (!recorded && !adopt) {
         throw new LakejoinError(
           'fatal',
@@ -92,7 +93,7 @@ export class Lake {
     { folder, staging }: Workspace,
     table: HudiTable,
     columns = table.columns,
-    properties = table.properties,
+    properties = table.properties['lakejoin.owner'] ? table.properties : tableProperties(table.definition, this.owner),
   ): Promise<CommitDraft> {
     const lead = timeOf(nextInstant(table.lastInstant, Date.now())) - Date.now();
     if (lead > MAX_LEAD_MS) await sleep(Math.min(lead - MAX_LEAD_MS, 1000));

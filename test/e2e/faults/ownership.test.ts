@@ -24,7 +24,7 @@ test('a table of another pipeline or engine, or a folder of other files, is refu
   const key = `${TIMELINE}hoodie.properties`;
   const unowned = String(ours.get(key)).replace(/lakejoin\.owner=.*\n/, '');
   await pipeline.store.put(key, Buffer.from(unowned));
-  await expectRefusal(rig, ONCE, /belongs to another engine/, MOVE_IT);
+  await expectRefusal(rival, ONCE, /belongs to another engine/, MOVE_IT);
 
   const notes = new Map([[`${TABLE}notes.txt`, Buffer.from('mine')]]);
   await rig.restore(notes, TABLE);
