@@ -27,9 +27,15 @@ interface Results {
   readonly pin: Pin;
 }
 
+interface Failure {
+  readonly kind: ErrorKind;
+  readonly message: string;
+  readonly remedy: string;
+}
+
 export type Reply =
-  | { readonly result: Results[keyof Results] }
-  | { readonly error: { readonly kind: ErrorKind; readonly message: string; readonly remedy: string } };
+  | { readonly result: Results[keyof Results]; readonly catalogError?: Failure | undefined }
+  | { readonly error: Failure };
 
 const POLL_MS = 250;
 /** A second need for a snapshot in a row may be a race with DDL. More than that will not pass. */
@@ -37,6 +43,11 @@ const MAX_RESTARTS = 3;
 
 export function mailboxOf({ store, config }: Context): Mailbox<Request, Reply> {
   return new Mailbox(store, config.name);
+}
+
+/** The service does not wait for the catalog, which would hold up ingestion. It tells what it knows of it. */
+export function replyWith({ activity: { catalogError: error } }: Context, result: Results[keyof Results]): Reply {
+  return { result, catalogError: error && { kind: error.kind, message: error.message, remedy: error.remedy } };
 }
 
 export async function execute(
@@ -53,6 +64,7 @@ export async function execute(
     case 'resync':
       // A running service knows only of the files that it wrote itself.
       await session.openTables(request.newSource);
+      session.catalog?.reconcile();
       return (await ingestion()).load('a resync was asked for');
     case 'forget': {
       const opened = await ingestion();
@@ -92,6 +104,14 @@ async function compact(session: Session, names: readonly string[], purge: boolea
   }
 }
 
+/** A script that runs `run --once` or `resync` goes on to query the tables, so for those a stale catalog is a failure. */
+async function awaitCatalog({ catalog }: Session, { kind }: Request): Promise<void> {
+  const cause = await catalog?.settled();
+  if (!cause || (kind !== 'sync' && kind !== 'resync')) return;
+  const message = `The lake is up to date, but its catalog is not. ${cause.message}`;
+  throw new LakejoinError('fatal', message, cause.remedy, { cause });
+}
+
 /**
  * Carries out a request as the writer if the lease is free, and has the service do so if it is not. `use` gets the
  * result while the writer that made it is still there.
@@ -113,12 +133,16 @@ export async function perform<Asked extends Request, Used>(
   const asWriter = async (session: Session): Promise<Used> => {
     await withdraw();
     await session.recover(newSource);
-    return use((await execute(session, () => Ingestion.open(session, newSource), request)) as Results[Asked['kind']]);
+    const result = await execute(session, () => Ingestion.open(session, newSource), request);
+    const used = await use(result as Results[Asked['kind']]);
+    await awaitCatalog(session, request);
+    return used;
   };
   try {
     for (let restarts = 0, waits = 0; ;) {
-      const reply = posted && (await mailbox.replyTo(posted));
+      const reply = posted ? await mailbox.replyTo(posted) : undefined;
       if (reply && 'error' in reply) throw new LakejoinError(reply.error.kind, reply.error.message, reply.error.remedy);
+      if (reply?.catalogError) context.log.warn({ remedy: reply.catalogError.remedy }, reply.catalogError.message);
       if (reply) return await use(reply.result as Results[Asked['kind']]);
       try {
         const done = await Session.attempt(context, asWriter);

@@ -5,7 +5,7 @@ import { DamagedFile } from '../hudi/damage.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
 import type { Context } from './context.js';
 import { Ingestion } from './ingestion.js';
-import { execute, mailboxOf } from './requests.js';
+import { execute, mailboxOf, replyWith } from './requests.js';
 import { Session } from './session.js';
 import { checkStandby, shedState } from './standby.js';
 
@@ -88,9 +88,8 @@ async function answerRequests(session: Session, ingestion: Ingestion): Promise<v
   const mailbox = mailboxOf(context);
   for (let asked; !context.stop.aborted && (asked = await mailbox.next());) {
     try {
-      await mailbox.reply(asked.id, {
-        result: await execute(session, () => Promise.resolve(ingestion), asked.request),
-      });
+      const result = await execute(session, () => Promise.resolve(ingestion), asked.request);
+      await mailbox.reply(asked.id, replyWith(context, result));
     } catch (cause) {
       // The next session takes up a request that has no reply.
       const isCutShort = session.ended.aborted || context.stop.aborted;

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { CatalogSync } from '../catalog/sync.js';
 import { controlPrefix, LeaseLost } from '../commit/head.js';
 import type { Writer } from '../commit/writer.js';
 import { both } from '../concurrency.js';
@@ -25,6 +26,7 @@ export class Session {
   readonly lake: Lake;
   readonly ledger: Ledger;
   readonly maintenance: Maintenance;
+  readonly catalog: CatalogSync | undefined;
   readonly #ending = new AbortController();
 
   private constructor(
@@ -38,6 +40,7 @@ export class Session {
     this.ledger = new Ledger(db, folder, writer);
     this.maintenance = new Maintenance(db, this.lake, this.ledger, config.retainMs, log);
     setMaxListeners(0, this.ended);
+    this.catalog = config.catalog && new CatalogSync(context, config.catalog, this.lake, this.ended);
     writer.failed.addEventListener('abort', () => this.abort(writer.failed.reason));
   }
 
@@ -95,6 +98,7 @@ export class Session {
     // Last, so that the outbox never goes into a table that someone else has changed meanwhile.
     if (await this.ledger.recover(this.lake.isWhole)) await this.openTables(adopt);
     this.context.events.emit('opened', this.lake, this.ledger);
+    this.catalog?.reconcile();
   }
 
   /** Reads the tables from storage, and forgets what was known of them. */

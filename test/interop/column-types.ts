@@ -68,7 +68,7 @@ const insertRows = (firstId: number) =>
     return `insert into samples values (${firstId + row}, ${values.join(', ')})`;
   }).join(';');
 
-const types = once(async () => {
+export const types = once(async () => {
   const definitions = columns.map(([name, [type]]) => `${name} ${type}`);
   const spellings = columns.map(([name, [, , spelling = 'VALUE']]) => `${spelling.replace('VALUE', name)} as ${name}`);
   const nested = (side: number) => Object.entries(NESTED).map(([name, sql]) => `${sql[side]} as ${name}`);

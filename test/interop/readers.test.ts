@@ -3,12 +3,14 @@ import { beforeAll, describe } from 'vitest';
 import { readWithHudiRs } from '../support/hudi-rs.js';
 import { Spark } from '../support/spark.js';
 import { columnTypeTests } from './column-types.js';
+import { ddlTests } from './ddl.js';
 import { evolutionTests } from './evolution.js';
 import type { Reader } from './reader.js';
 import { baseFileTests, demoTests, largeTableTests, minioTests, shopStageTests } from './shop.js';
 import { shortPageTests } from './short-pages.js';
 import { sparkWrittenTests } from './spark-written.js';
 import { tableShapeTests } from './table-shapes.js';
+import { takeoverTests } from './takeover.js';
 
 describe('lakejoin', shopStageTests);
 
@@ -24,6 +26,8 @@ describeSpark('1.2', 'America/Los_Angeles', (reader, spark) => {
   readerTests(reader);
   shortPageTests(spark);
   sparkWrittenTests(spark);
+  takeoverTests(spark);
+  ddlTests(reader, spark);
 });
 
 describeSpark('1.2', 'Asia/Tokyo', demoTests);
@@ -31,6 +35,8 @@ describeSpark('1.2', 'Asia/Tokyo', demoTests);
 describeSpark('0.15', 'America/Los_Angeles', (reader, spark) => {
   readerTests(reader);
   sparkWrittenTests(spark);
+  takeoverTests(spark);
+  ddlTests(reader, spark);
 });
 
 function readerTests(reader: Reader): void {

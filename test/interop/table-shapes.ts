@@ -14,7 +14,9 @@ const SCHEMA = `
     (5, 'e',     'é ü+%41',   0,    '2024-03-01', 50),
     (6, 'f',     'x*[y]{z},', 0,    '2024-03-01', 60),
     (7, 'g',     'default',   7,    null,         70),
-    (8, 'h',     '007',       null, '2024-03-02', 80)`;
+    (8, 'h',     '007',       null, '2024-03-02', 80),
+    (9, 'i',     'a;$b''\\',   1,    '2024-03-02', 90),
+    (10, 'j',    'O''Hara',   1,    '2024-03-02', 100)`;
 
 const CHANGES = `
   update items set stock = stock + 1 where id < 5;
@@ -36,7 +38,7 @@ const TABLES = {
 };
 type Name = keyof typeof TABLES;
 
-const shapes = once(async () => {
+export const shapes = once(async () => {
   const recorder = await createRecorder(SCHEMA, TABLES);
   await recorder.load();
   const loaded = await recorder.record();
@@ -49,7 +51,7 @@ const shapes = once(async () => {
 });
 
 /** Null and the empty string share a folder, and Spark may take a partition column's value from the folder's name. */
-const emptyAsNull = (rows: readonly Row[]) => rows.map((row) => ({ ...row, label: row.label || null }));
+export const emptyAsNull = (rows: readonly Row[]) => rows.map((row) => ({ ...row, label: row.label || null }));
 
 export function tableShapeTests(reader: Reader): void {
   const expected = (name: Name, rows: Row[], isReadOptimized = false) => {

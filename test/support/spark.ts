@@ -36,6 +36,26 @@ export class Spark {
     return this.driver.call('write', { url, sql, options });
   }
 
+  /** From here on the session has Hudi's SQL extensions and a Hive metastore, as a cluster's would. */
+  useMetastore(): Promise<void> {
+    return this.driver.call('use_metastore', {});
+  }
+
+  /** Gives the statement's rows, without the `_hoodie_*` columns. */
+  sql(statement: string): Promise<Row[]> {
+    return this.driver.call('sql', { statement });
+  }
+
+  /** Has the Hive that Spark ships parse and run a statement, against the same metastore. Gives its lines of output. */
+  hive(statement: string): Promise<string[]> {
+    return this.driver.call('hive', { statement });
+  }
+
+  /** Runs Hudi's own sync to the metastore. The options are those under `hoodie.datasource.hive_sync`. */
+  hiveSync(url: string, options: Record<string, string>): Promise<void> {
+    return this.driver.call('hive_sync', { url, options });
+  }
+
   async close(): Promise<void> {
     await this.driver.close();
     await rm(this.scratch, { recursive: true, force: true });

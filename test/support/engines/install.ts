@@ -20,13 +20,13 @@ export function requireProgram(program: keyof typeof REMEDIES): string {
   return path;
 }
 
-/** A folder for PYTHONPATH that holds the package and what it depends on. */
-export async function pythonPackage(name: string, version: string): Promise<string> {
+/** A folder for PYTHONPATH that holds the package and what it depends on, and the pinned `companions`. */
+export async function pythonPackage(name: string, version: string, companions: string[] = []): Promise<string> {
   const python = requireProgram('python3');
   // Wheels are built for one version of Python.
   const { stdout } = await execute(python, ['-c', 'import sys; print(sys.implementation.cache_tag)']);
   return installOnce(`${name}-${version}-${stdout.trim()}`, (folder) =>
-    execute(python, ['-m', 'pip', 'install', '--quiet', `--target=${folder}`, `${name}==${version}`]),
+    execute(python, ['-m', 'pip', 'install', '--quiet', `--target=${folder}`, `${name}==${version}`, ...companions]),
   );
 }
 
