@@ -1,10 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import { destination, pino } from 'pino';
 import { loadConfig } from '../config/load.js';
 import { LakejoinError } from '../errors.js';
-import type { Log } from '../log.js';
 import { type Context, createContext } from '../pipeline/context.js';
 import { openStore } from '../storage/open.js';
+import { createLog } from './log.js';
 
 export { chooseTables } from '../config/tables.js';
 
@@ -19,8 +18,8 @@ export function print<Result>({ json }: GlobalOptions, result: Result, describe:
   console.log(json ? JSON.stringify(result) : describe(result));
 }
 
-/** Gives a command its config, storage and log. The first SIGINT or SIGTERM asks it to stop, and a second ends it. */
-export async function withContext(options: GlobalOptions, work: (context: Context) => Promise<void>): Promise<void> {
+/** Aborts at the first SIGINT or SIGTERM. A second ends the process. */
+export function stopSignal(): AbortSignal {
   const stopping = new AbortController();
   const signals = ['SIGINT', 'SIGTERM'] as const;
   const stop = (): void => {
@@ -29,17 +28,13 @@ export async function withContext(options: GlobalOptions, work: (context: Contex
   };
   setMaxListeners(0, stopping.signal);
   for (const signal of signals) process.on(signal, stop);
-  const config = await loadConfig(options.config);
-  const [store, log] = await Promise.all([openStore(config.storage), createLog()]);
-  await work(createContext(config, store, log, stopping.signal)).finally(() => store.close());
+  return stopping.signal;
 }
 
-/** For people on a terminal, and JSON lines otherwise. */
-async function createLog(): Promise<Log> {
-  const stream = process.stderr.isTTY
-    ? (await import('pino-pretty')).build({ destination: 2, sync: true, singleLine: true })
-    : destination({ dest: 2, sync: true });
-  const formatters = { level: (level: string) => ({ level }) };
-  const log: Log = pino({ base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, stream);
-  return log;
+/** Gives a command its config, storage and log. */
+export async function withContext(options: GlobalOptions, work: (context: Context) => Promise<void>): Promise<void> {
+  const stop = stopSignal();
+  const config = await loadConfig(options.config);
+  const [store, log] = await Promise.all([openStore(config.storage), createLog()]);
+  await work(createContext(config, store, log, stop)).finally(() => store.close());
 }

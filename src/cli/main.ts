@@ -8,13 +8,24 @@ type Action = (options: object, ...args: string[]) => Promise<void>;
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>;
 
+const FIRST_STEPS = `  export DATABASE_URL=postgres://user:password@host/database
+  lakejoin init --storage s3://lake/silver
+  lakejoin check
+  lakejoin run`;
+
 const program = new Command('lakejoin')
   .description(description!)
   .version(version!)
   .option('-c, --config <file>', 'the config', 'lakejoin.yaml')
   .showHelpAfterError('Run `lakejoin --help` for the commands and their options.')
   .configureHelp({ showGlobalOptions: true })
+  .addHelpText(
+    'after',
+    `\nTo start:\n${FIRST_STEPS}\n\n\`lakejoin help <command>\` gives a command's options and examples.`,
+  )
   .exitOverride();
+
+let wantsJson = false;
 
 /** Commands load their modules when they run, which keeps `--help` quick. */
 function command(usage: string, summary: string, examples: readonly string[]): Command {
@@ -22,8 +33,10 @@ function command(usage: string, summary: string, examples: readonly string[]): C
   return program
     .command(usage)
     .description(summary)
+    .showHelpAfterError(`Run \`lakejoin help ${name}\` for its options and examples.`)
     .addHelpText('after', `\nExamples:\n${examples.map((example) => `  lakejoin ${example}`).join('\n')}`)
     .action(async function (this: Command) {
+      wantsJson = this.opts().json === true;
       const actions = (await import(`./commands/${name}.js`)) as Record<string, Action>;
       await actions[name]!(this.optsWithGlobals(), ...this.args);
     });
@@ -35,18 +48,23 @@ function json(): Option {
 
 command('init', "write a config from a database's tables and foreign keys", [
   'init --postgres postgres://me@db.example.com/shop --storage s3://lake/silver',
-  'init --name shop --tables orders customers',
+  'init --name shop --tables orders customers sales.invoices',
+  'init --publication analytics --storage s3://lake/silver --endpoint http://127.0.0.1:9000',
 ])
   .option('--postgres <url>', 'the database (default: DATABASE_URL, or else the PG* variables)')
   .option('--storage <url>', 'where the tables go: s3://bucket/prefix, or a folder', './lake')
+  .option('--endpoint <url>', 'the address of a store other than Amazon S3')
   .option('--name <name>', "the pipeline's name (default: the database's)")
-  .option('--tables <table...>', 'only these tables');
+  .option('--publication <name>', 'a publication that someone else keeps')
+  .option('--tables <table...>', 'only these tables')
+  .addOption(json());
 
 command('check', 'test every precondition without changing anything, and say what `run` will do', [
   'check',
-  'check --sql',
+  'check --sql > setup.sql',
+  'check --json',
 ])
-  .option('--sql', 'print the statements that an administrator of Postgres must run')
+  .addOption(new Option('--sql', 'print the statements that an administrator of Postgres must run').conflicts('json'))
   .addOption(json());
 
 command('run', 'load the tables, then keep them current until stopped', ['run', 'run --once', 'run --rebuild orders'])
@@ -72,11 +90,15 @@ command('compact [table]', 'merge logs into base files, and clean', ['compact', 
   .option('--purge', 'also erase replaced files and deleted rows now, whatever `retain` says')
   .addOption(json());
 
-command('verify [table]', 'compare every value in the lake with Postgres', ['verify', 'verify --repair'])
+command('verify [table]', 'compare every value in the lake with Postgres', [
+  'verify',
+  'verify enriched_orders --json',
+  'verify --repair',
+])
   .option('--repair', 'put right what differs')
   .addOption(json());
 
-command('resync', 'copy from Postgres again, and commit the difference', ['resync'])
+command('resync', 'copy from Postgres again, and commit the difference', ['resync', 'resync --new-source'])
   .option('--new-source', 'accept a database other than the one that the lake was made from')
   .addOption(json());
 
@@ -95,7 +117,10 @@ command('ddl [table]', "print the statements that declare the tables in an engin
   .option('--database <name>', "the catalog's database (default: that of `catalog`, or the pipeline's name)");
 
 command('explain [table]', 'show how each table is maintained', ['explain', 'explain enriched_orders']);
-command('teardown', 'drop the slot, the publication and the state, and keep the lake', ['teardown']);
+command('teardown', "drop the slot, lakejoin's own publication and the state, and keep the lake", [
+  'teardown',
+  'teardown -c old/lakejoin.yaml',
+]).addOption(json());
 command('demo', 'take a tour on a private Postgres and a temporary folder', ['demo']);
 
 removeScratchOnSignals();
@@ -108,8 +133,10 @@ try {
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
   if (error instanceof LakejoinError) {
-    console.error(`lakejoin: ${error.message}\n${error.remedy}`);
-    return error.kind === 'config' ? 2 : 1;
+    const { kind, message, remedy } = error;
+    if (wantsJson) console.log(JSON.stringify({ error: { kind, message, remedy } }));
+    console.error(`lakejoin: ${message}\n${remedy}`);
+    return kind === 'config' ? 2 : 1;
   }
   console.error(
     `lakejoin: ${error instanceof Error ? error.stack : String(error)}\nThis is a defect. Please report it.`,

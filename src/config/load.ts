@@ -12,12 +12,11 @@ import { type Environment, substitute } from './variables.js';
 
 /** Reads and checks a config and its SQL files. Every failure is a `config` error that names the file. */
 export async function loadConfig(file: string, env: Environment = process.env): Promise<Config> {
-  const text = await readTextFile(
-    file,
-    'Write one as docs/configuration.md shows, or name another with -c FILE.',
-  ).catch(({ problem, remedy }: Mistake) => {
-    throw new LakejoinError('config', `The config ${file} ${problem}.`, remedy);
-  });
+  const text = await readTextFile(file, 'Write one with `lakejoin init`, or name another with -c FILE.').catch(
+    ({ problem, remedy }: Mistake) => {
+      throw new LakejoinError('config', `The config ${file} ${problem}.`, remedy);
+    },
+  );
   return checkConfig(new ConfigDocument(file, text), dirname(resolve(file)), env);
 }
 

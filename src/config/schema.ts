@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { StoreLocation } from '../storage/store.js';
 import type { CatalogConfig, Config } from './config.js';
 import type { ConfigDocument } from './document.js';
+import * as json from './json-schema.js';
 import { Mistake } from './mistake.js';
 import * as values from './values.js';
 import { type Environment, substitute } from './variables.js';
@@ -38,9 +39,16 @@ export interface TableSettings {
 
 type Parse<Value> = (text: string) => Value;
 
+/** A key as the loader reads it, and as an editor is told of it. */
+interface Key<Value> {
+  readonly reader: z.ZodType<Value>;
+  readonly schema: json.JsonSchema;
+  readonly isRequired: boolean;
+}
+
 /** Paths are relative to `folder`. */
 export function readSettings(document: ConfigDocument, env: Environment, folder: string): Settings {
-  const result = settingsSchema(env, folder).safeParse(document.content ?? {});
+  const result = settingsKeys(env, folder).reader.safeParse(document.content ?? {});
   if (result.success) return result.data;
   const mistakes = result.error.issues.map(locate);
   // A misspelt key also leaves the right one missing: the spelling is the cause.
@@ -48,69 +56,172 @@ export function readSettings(document: ConfigDocument, env: Environment, folder:
   throw document.error(path, mistake);
 }
 
-function settingsSchema(env: Environment, folder: string): z.ZodType<Settings> {
+/** The content of lakejoin.schema.json. */
+export function configJsonSchema(): json.JsonSchema {
+  return { $schema: 'http://json-schema.org/draft-07/schema#', title: 'lakejoin.yaml', ...settingsKeys({}, '').schema };
+}
+
+function settingsKeys(env: Environment, folder: string): Key<Settings> {
   // An empty value counts as none, so that `${NAME:-}` can stand for a key's default.
   const field = <Value>(parse: Parse<Value>, ifEmpty: () => Value): z.ZodType<Value> =>
     checked((value) => {
       const text = substitute(scalar(value), env).trim();
       return text ? parse(text) : ifEmpty();
     });
-  const required = <Value>(parse: Parse<Value>, example: string): z.ZodType<Value> =>
-    field(parse, () => missing(example));
-  const defaulted = <Value>(parse: Parse<Value>, text: string): z.ZodType<Value> => field(parse, () => parse(text));
-  const optional = <Value>(parse: Parse<Value>): z.ZodType<Value | undefined> => field(parse, () => undefined);
+  const required = <Value>(parse: Parse<Value>, example: string, hint: json.Hint): Key<Value> =>
+    leaf(
+      field(parse, () => missing(example)),
+      hint,
+      true,
+    );
+  const defaulted = <Value>(parse: Parse<Value>, text: string, hint: json.Hint): Key<Value> =>
+    leaf(
+      field(parse, () => parse(text)),
+      hint,
+      false,
+      text,
+    );
+  const optional = <Value>(parse: Parse<Value>, description: string): Key<Value | undefined> =>
+    leaf(
+      field(parse, () => undefined),
+      { description },
+      false,
+    );
   const path: Parse<string> = (text) => values.localPath(text, folder);
-  const columns = z.preprocess(asList, z.array(required(values.hudiName, 'the name of a column')));
-
-  const table = section({
-    query: optional((text) => text),
-    file: optional(path),
-    from: optional(values.sourceTable),
-    key: columns,
-    partition_by: columns,
-    precombine: defaulted(values.hudiName, 'operation_ts'),
-    deletes: defaulted(values.oneOf(['apply', 'keep']), 'apply'),
+  const column = required(values.hudiName, 'the name of a column', {
+    description: 'A column.',
+    pattern: json.NAME_PATTERN,
   });
-  return section({
-    name: required(values.pipelineName, 'a name for the pipeline, such as shop'),
-    source: section({
-      postgres: checked((value) => scalar(value) || missing('a connection URL, such as ${DATABASE_URL}')),
-      publication: optional((text) => text),
-      columns: mapOf(required(values.columnType, 'a type, such as DOUBLE')),
+
+  const table = section('A lake table. Without a query, it replicates a Postgres table.', {
+    query: optional((text) => text, "One SELECT over the Postgres tables, in DuckDB's dialect."),
+    file: optional(path, 'Instead of query: the path of a file that holds it.'),
+    from: optional(values.sourceTable, 'Instead of query: the Postgres table to replicate, as table or schema.table.'),
+    key: listOf('The output columns that identify a row. Required with a query.', column),
+    partition_by: listOf('The output columns that partition the table.', column),
+    precombine: defaulted(values.hudiName, 'operation_ts', {
+      description: 'The name of the ordering column that lakejoin adds.',
+      pattern: json.NAME_PATTERN,
     }),
-    storage: section({
-      url: required((text) => values.storageUrl(text, folder), 's3://bucket/prefix, or a folder such as ./lake'),
-      endpoint: optional(values.endpointUrl),
-      region: optional(values.regionName),
+    deletes: defaulted(values.oneOf(['apply', 'keep']), 'apply', {
+      description: 'With keep, a row that leaves the result stays in the table, with the time in _deleted_at.',
+      pattern: '[aA][pP][pP][lL][yY]|[kK][eE][eE][pP]',
+      examples: ['apply', 'keep'],
     }),
-    state: defaulted(path, './.lakejoin'),
-    checkpoint: defaulted(values.duration('1s', '24h'), '30s'),
-    retain: defaulted(values.duration('0s', '3650d'), '24h'),
-    memory: defaulted(values.size('256MB', '64TB'), '1GB'),
-    http: defaulted(values.httpAddress, '127.0.0.1:9464'),
-    catalog: section({
-      glue: optional(values.glueDatabase),
-      endpoint: optional(values.endpointUrl),
-      region: optional(values.regionName),
+  });
+  const postgres = checked((value) => scalar(value) || missing('a connection URL, such as ${DATABASE_URL}'));
+  const columnType = required(values.columnType, 'a type, such as DOUBLE', {
+    description: 'A DuckDB type.',
+    examples: ['DOUBLE', 'VARCHAR', 'DECIMAL(38,12)'],
+  });
+  return section('A pipeline that keeps Hudi tables equal to queries over Postgres.', {
+    name: required(values.pipelineName, 'a name for the pipeline, such as shop', {
+      description: "The pipeline's name. Its replication slot is lakejoin_<name>.",
+      pattern: `[a-z0-9_]{1,${values.LONGEST_PIPELINE_NAME}}`,
     }),
-    tables: mapOf(table),
+    source: section('The Postgres database.', {
+      postgres: leaf(
+        postgres,
+        {
+          description: 'A connection URL as libpq reads it. What it leaves out comes from the PG* variables.',
+          pattern: 'postgres(ql)?://.*',
+          examples: ['${DATABASE_URL}'],
+        },
+        true,
+      ),
+      publication: optional(
+        values.publicationName,
+        'A publication that someone else keeps. With it, the role needs only REPLICATION and SELECT.',
+      ),
+      columns: mapOf(
+        'Types that replace the default mapping, by table.column.',
+        '[^.]+(\\.[^.]+){1,2}',
+        columnType,
+        false,
+      ),
+    }),
+    storage: section('Where the tables go.', {
+      url: required((text) => values.storageUrl(text, folder), 's3://bucket/prefix, or a folder such as ./lake', {
+        description: 's3://bucket/prefix, or a folder. A table lives at <url>/<table>.',
+        examples: ['s3://bucket/prefix', './lake'],
+      }),
+      endpoint: optional(values.endpointUrl, 'The HTTP address of a store other than Amazon S3.'),
+      region: optional(values.regionName, "The bucket's region."),
+    }),
+    state: defaulted(path, './.lakejoin', { description: 'The folder of the local state, which is a cache.' }),
+    checkpoint: defaulted(values.duration('1s', '24h'), '30s', {
+      description: 'The time between commits, from 1s to 24h.',
+      pattern: json.DURATION_PATTERN,
+    }),
+    retain: defaulted(values.duration('0s', '3650d'), '24h', {
+      description: 'How long replaced files are kept, and so how far back `query --as-of` reaches.',
+      pattern: json.DURATION_PATTERN,
+    }),
+    memory: defaulted(values.size('256MB', '64TB'), '1GB', {
+      description: 'The budget of the whole process, from 256MB up. Larger work spills to disk.',
+      pattern: json.SIZE_PATTERN,
+    }),
+    http: defaulted(values.httpAddress, '127.0.0.1:9464', {
+      description: 'Where the status page, /metrics, /healthz and /readyz are served: host:port, a port, or false.',
+    }),
+    catalog: section('A catalog in which to register the tables.', {
+      glue: optional(values.glueDatabase, 'The name of a database in AWS Glue.'),
+      endpoint: optional(values.endpointUrl, "The HTTP address of Glue, if not Amazon's."),
+      region: optional(values.regionName, "Glue's region. By default that of the storage."),
+    }),
+    tables: mapOf('The lake tables, by name.', json.NAME_PATTERN, table, true),
   });
 }
 
-function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> {
+function leaf<Value>(reader: z.ZodType<Value>, hint: json.Hint, isRequired: boolean, fallback?: string): Key<Value> {
+  return { reader, schema: json.scalarSchema(hint, isRequired, fallback), isRequired };
+}
+
+function section<Values>(description: string, shape: { [Name in keyof Values]: Key<Values[Name]> }): Key<Values> {
+  const entries = Object.entries<Key<unknown>>(shape);
+  const each = <Part>(part: (key: Key<unknown>) => Part): Record<string, Part> =>
+    Object.fromEntries(entries.map(([name, key]) => [name, part(key)]));
   const keys = Object.keys(shape);
+  const required = entries.flatMap(([name, { isRequired }]) => (isRequired ? name : []));
   const advise = (issue: z.core.$ZodRawIssue): string =>
     issue.code === 'unrecognized_keys'
       ? `The nearest valid key is ${closest(issue.keys[0]!.toLowerCase(), keys)}. Valid here: ${keys.join(', ')}.`
       : `Indent its keys on the lines below, each as "key: value". Valid here: ${keys.join(', ')}.`;
-  const blanks = Object.fromEntries(keys.map((key) => [key, null]));
-  const filled = (value: unknown): unknown => (value === null || isMap(value) ? { ...blanks, ...value } : value);
-  return z.preprocess(filled, z.strictObject(shape, { error: advise }));
+  const filled = (value: unknown): unknown =>
+    value === null || isMap(value) ? { ...each(() => null), ...value } : value;
+  const strict = z.strictObject(
+    each(({ reader }) => reader),
+    { error: advise },
+  );
+  return {
+    reader: z.preprocess(filled, strict) as z.ZodType<Values>,
+    schema: json.sectionSchema(
+      description,
+      each(({ schema }) => schema),
+      required,
+    ),
+    isRequired: required.length > 0,
+  };
 }
 
-function mapOf<Value>(value: z.ZodType<Value>): z.ZodType<Record<string, Value>> {
-  const record = z.record(z.string(), value, { error: 'Indent its entries on the lines below, each as "name: …".' });
-  return z.preprocess((entries) => entries ?? {}, record);
+/** The loader checks the names, and that a map which is required has entries, once it has read every key. */
+function mapOf<Value>(
+  description: string,
+  names: string,
+  value: Key<Value>,
+  isRequired: boolean,
+): Key<Record<string, Value>> {
+  const record = z.record(z.string(), value.reader, {
+    error: 'Indent its entries on the lines below, each as "name: …".',
+  });
+  const reader = z.preprocess((entries) => entries ?? {}, record);
+  return { reader, schema: json.mapSchema(description, names, value.schema, isRequired), isRequired };
+}
+
+/** One value counts as a list of one. */
+function listOf<Value>(description: string, item: Key<Value>): Key<Value[]> {
+  const reader = z.preprocess(asList, z.array(item.reader));
+  return { reader, schema: json.listSchema(description, item.schema), isRequired: false };
 }
 
 function checked<Value>(parse: (value: unknown) => Value): z.ZodType<Value> {

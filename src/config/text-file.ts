@@ -3,7 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import { codeOf, messageOf } from '../errors.js';
 import { Mistake } from './mistake.js';
 
-const MOST_BYTES = 1e6;
+export const MOST_BYTES = 1e6;
 
 /** Without its byte order mark, and with the same line ends on every system. `ifAbsent` is the remedy for no file. */
 export async function readTextFile(path: string, ifAbsent: string): Promise<string> {

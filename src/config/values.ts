@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { identifier } from '../duckdb/quote.js';
+import { parseUrl } from '../postgres/libpq/url.js';
 import { foldCase } from '../sql/names.js';
 import type { StoreLocation } from '../storage/store.js';
 import type { Config } from './config.js';
@@ -7,7 +8,7 @@ import { Mistake } from './mistake.js';
 import { parseDuration, parseSize } from './units.js';
 
 /** Postgres cuts names at 63 bytes. */
-const LONGEST_PIPELINE_NAME = 63 - 'lakejoin_'.length;
+export const LONGEST_PIPELINE_NAME = 63 - 'lakejoin_'.length;
 const LONGEST_NAME = 128;
 
 export function pipelineName(text: string): string {
@@ -71,12 +72,16 @@ export function httpAddress(text: string): Config['http'] {
 }
 
 export function postgresUrl(text: string): string {
-  // A URL for a Unix socket may have a user and no host, which `pg` accepts and `URL` does not.
-  if (/^postgres(ql)?:\/\/[^#]*$/.test(text) && URL.canParse(text.replace('@/', '@localhost/'))) return text;
+  if (parseUrl(text)) return text;
   throw new Mistake(
     text ? 'is not a Postgres URL' : 'is empty',
     'Write postgres://user:password@host:5432/database, with any # / ? % in the password as %23 %2F %3F %25.',
   );
+}
+
+export function publicationName(text: string): string {
+  if (Buffer.byteLength(text) <= 63 && !text.includes('\0')) return text;
+  throw new Mistake('cannot name a publication', 'Give its name as pg_publication has it, in at most 63 bytes.');
 }
 
 /** A table's name as Postgres reads it, with every part in quotes. */

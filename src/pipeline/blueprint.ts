@@ -6,7 +6,8 @@ import { LakejoinError } from '../errors.js';
 import { type CatalogTable, displayName, readCatalog, type TableName } from '../postgres/catalog.js';
 import type { Connection } from '../postgres/connection.js';
 import { type Fingerprint, printTable } from '../postgres/fingerprint.js';
-import { checkTable, type Scales, type SourceTable, sourceTableOf, usedColumns } from '../postgres/source-table.js';
+import { type Scales, type SourceTable, sourceTableOf, usedColumns } from '../postgres/source-table.js';
+import { overlaps, tableProblems } from '../postgres/table-rules.js';
 import { type Output, outputOf } from '../sink/output.js';
 import { columnUsage } from '../sql/inputs.js';
 import { foldCase } from '../sql/names.js';
@@ -23,6 +24,21 @@ export interface Blueprint {
   readonly layout: string;
 }
 
+/** Takes a problem, and the lake table that it is about if there is one. Unless it throws, the work goes on without. */
+export type Report = (problem: LakejoinError, output?: string) => void;
+
+export interface BindOptions {
+  /** To measure the scales that are not known. Without it, they are the least that we choose. */
+  readonly sql: Connection | undefined;
+  readonly version: number;
+  readonly scales: Scales;
+  readonly report?: Report;
+}
+
+const raise: Report = (problem) => {
+  throw problem;
+};
+
 /** A table reference in one of the queries. */
 interface Mention {
   readonly output: string;
@@ -35,17 +51,18 @@ interface Mention {
 export class Queries {
   private constructor(
     readonly config: Config,
-    readonly parsed: readonly QueryNode[],
+    readonly parsed: ReadonlyMap<TableConfig, QueryNode>,
     readonly mentions: readonly Mention[],
   ) {}
 
-  static async parse(db: Database, config: Config): Promise<Queries> {
-    const parsed: QueryNode[] = [];
-    for (const table of config.tables) parsed.push(await inQueryOf(table, () => parseQuery(db, table.query)));
-    const mentions = parsed.flatMap((query, index) => {
-      const { name: output } = config.tables[index]!;
-      return tableRefsOf(query).map((ref) => ({ output, ref, name: nameOf(ref), uses: columnUsage(query, ref) }));
-    });
+  static async parse(db: Database, config: Config, report = raise): Promise<Queries> {
+    const parsed = new Map<TableConfig, QueryNode>();
+    for (const table of config.tables) {
+      await inQueryOf(table, report, async () => parsed.set(table, await parseQuery(db, table.query)));
+    }
+    const mentions = [...parsed].flatMap(([{ name: output }, query]) =>
+      tableRefsOf(query).map((ref) => ({ output, ref, name: nameOf(ref), uses: columnUsage(query, ref) })),
+    );
     return new Queries(config, parsed, mentions);
   }
 
@@ -59,41 +76,47 @@ export class Queries {
   }
 
   printTables(resolved: readonly (CatalogTable | undefined)[]): Fingerprint['tables'] {
-    return Object.fromEntries(Array.from(this.#usage(resolved), ([table, columns]) => printTable(table, columns)));
+    return Object.fromEntries(Array.from(this.usage(resolved), ([table, columns]) => printTable(table, columns)));
   }
 
   /** Checks the tables and plans the queries. It changes nothing. */
-  async bind(
-    db: Database,
-    sql: Connection,
-    resolved: readonly (CatalogTable | undefined)[],
-    version: number,
-    knownScales: Scales,
-  ): Promise<Blueprint> {
-    const missing = this.mentions[resolved.indexOf(undefined)];
-    if (missing) throw unknownTable(missing);
-    const usage = this.#usage(resolved);
-    const overrideOf = await readOverrides(db, this.config.source.columns, [...usage.keys()]);
-    const scales = { ...knownScales };
+  async bind(db: Database, resolved: readonly (CatalogTable | undefined)[], options: BindOptions): Promise<Blueprint> {
+    const { sql, version, report = raise } = options;
+    for (const [at, mention] of this.mentions.entries())
+      if (!resolved[at]) report(unknownTable(mention), mention.output);
+    const usage = this.usage(resolved);
+    const overrideOf = await readOverrides(db, this.config.source.columns, [...usage.keys()]).catch(
+      (error: unknown) => {
+        if (!(error instanceof LakejoinError)) throw error;
+        report(error);
+        return () => undefined;
+      },
+    );
+    const problems = new Map(Array.from(usage, ([it, columns]) => [it, [...tableProblems(it, columns, version)]]));
+    for (const problem of [...[...problems.values()].flat(), ...overlaps([...usage.keys()])]) report(problem);
+    const scales = { ...options.scales };
     const tables = new Map<CatalogTable | undefined, SourceTable>();
-    for (const [table, columns] of usage) checkTable(table, columns, version);
     for (const [table, columns] of usage) {
-      tables.set(table, await sourceTableOf(sql, table, columns, (column) => overrideOf(table, column), scales));
+      if (!table.key) continue;
+      const reader = problems.get(table)!.length === 0 ? sql : undefined;
+      tables.set(table, await sourceTableOf(reader, table, columns, (column) => overrideOf(table, column), scales));
     }
-    const byName = new Map(this.mentions.map(({ name }, at) => [name.join(), tables.get(resolved[at])!]));
+    const byName = new Map(this.mentions.map(({ name }, at) => [name.join(), tables.get(resolved[at])]));
     const outputs: Output[] = [];
-    for (const [index, table] of this.config.tables.entries()) {
+    for (const [table, query] of this.parsed) {
+      if (this.mentions.some(({ output, name }) => output === table.name && !byName.get(name.join()))) continue;
       const tableOf = (ref: TableRef): SourceTable => byName.get(nameOf(ref).join())!;
-      const query = this.parsed[index]!;
       const key = table.key.length > 0 ? table.key : tableOf(query.from_table!).key;
-      const plan = async (): Promise<Output> => outputOf({ ...table, key }, await planQuery(db, query, key, tableOf));
-      outputs.push(await inQueryOf(table, plan));
+      await inQueryOf(table, report, async () =>
+        outputs.push(outputOf({ ...table, key }, await planQuery(db, query, key, tableOf))),
+      );
     }
     const sorted = [...tables.values()].sort((a, b) => a.id - b.id);
     return { tables: sorted, outputs, scales, layout: layoutOf(sorted, outputs) };
   }
 
-  #usage(resolved: readonly (CatalogTable | undefined)[]): Map<CatalogTable, CatalogTable['columns']> {
+  /** The columns that the queries need of each table. */
+  usage(resolved: readonly (CatalogTable | undefined)[]): Map<CatalogTable, CatalogTable['columns']> {
     const tables = new Set(resolved.filter((table) => table !== undefined));
     return new Map(
       Array.from(tables, (table) => {
@@ -129,12 +152,13 @@ function layoutOf(tables: readonly SourceTable[], outputs: readonly Output[]): s
     .digest('hex');
 }
 
-async function inQueryOf<Result>({ name }: TableConfig, work: () => Promise<Result>): Promise<Result> {
+async function inQueryOf({ name }: TableConfig, report: Report, work: () => Promise<unknown>): Promise<void> {
   try {
-    return await work();
+    await work();
   } catch (cause) {
     if (!(cause instanceof LakejoinError)) throw cause;
-    throw new LakejoinError(cause.kind, `The query of ${name} is refused. ${cause.message}`, cause.remedy, { cause });
+    const message = `The query of ${name} is refused. ${cause.message}`;
+    report(new LakejoinError(cause.kind, message, cause.remedy, { cause }), name);
   }
 }
 

@@ -59,6 +59,7 @@ export class Follower {
     const { writer } = lake;
     const stream = await ChangeStream.open(source.endpoint, source.sql, {
       name: source.name,
+      publication: this.context.config.source.publication,
       tables: source.blueprint.tables,
       cursor: cursorOf(writer.progress!),
       until: until?.position,

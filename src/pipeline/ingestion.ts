@@ -1,13 +1,12 @@
 import { LeaseLost } from '../commit/head.js';
 import { LakejoinError } from '../errors.js';
 import { Connection } from '../postgres/connection.js';
-import { dropPublication, readPublication } from '../postgres/publication.js';
 import { flushedMoment, presentMoment } from '../postgres/server.js';
-import { dropSlot } from '../postgres/slot.js';
 import { type RowCounts, rowCounts } from './events.js';
 import { fence } from './fence.js';
 import { Follower } from './follow.js';
 import { load, type Parts } from './load.js';
+import { checkOwnership, dropSlotAndPublication, holdsSlot } from './ownership.js';
 import type { Session } from './session.js';
 import { Source } from './source.js';
 
@@ -43,7 +42,7 @@ export class Ingestion {
     const progress = acceptsNewSource ? null : writer.progress;
     const source = await Source.open({ ...context, db, signal, progress, pipeline: writer.pipeline });
     await fence(source.sql, writer);
-    await source.checkOwnership();
+    await checkOwnership(source.sql, context, writer, acceptsNewSource);
     return new Ingestion(session, source);
   }
 
@@ -79,7 +78,7 @@ export class Ingestion {
     stop.throwIfAborted();
     stop.addEventListener('abort', abandon);
     try {
-      await this.#parts.source.checkContinuity(session.writer.progress);
+      await this.#checkContinuity();
       log.info({ reason }, 'Taking a snapshot');
       if (activity.phase !== 'blocked') activity.phase = 'loading';
       const { commits, progress } = await load(this.#parts, rebuild);
@@ -117,6 +116,16 @@ export class Ingestion {
     return { snapshot: name, instants: writer.progress?.instants ?? {}, behind };
   }
 
+  /** The snapshot replaces the slot, which is the proof. A publication of our own records it; otherwise the head does. */
+  async #checkContinuity(): Promise<void> {
+    const { source } = this.#parts;
+    const { writer, context } = this.session;
+    await source.checkContinuity(writer.progress);
+    if (!context.config.source.publication || !writer.progress || !source.options.progress) return;
+    writer.advance({ ...writer.progress, source: source.server.identity });
+    await writer.save();
+  }
+
   async #snapshotReason(): Promise<string | undefined> {
     const { source, lake, ledger } = this.#parts;
     const { progress } = lake.writer;
@@ -136,9 +145,8 @@ export class Ingestion {
     const sql = await Connection.open({ ...source.endpoint, signal: AbortSignal.timeout(CLEAN_UP_MS) });
     try {
       await fence(sql, lake.writer);
-      if ((await readPublication(sql, source.name))?.owner !== lake.writer.pipeline) return;
-      await dropSlot(sql, source.name);
-      await dropPublication(sql, source.name);
+      const { context } = this.session;
+      if (await holdsSlot(sql, context, lake.writer)) await dropSlotAndPublication(sql, context);
     } finally {
       await sql.close();
     }

@@ -13,17 +13,28 @@ export async function inspect<Result>(
 ): Promise<Result> {
   const { config, store, stop: signal } = context;
   const progress = (await readHead<Progress>(store, config.name))?.head.progress ?? null;
+  return withScratchDatabase(config.memoryBytes, signal, async (db) => {
+    const source = await Source.open({ ...context, db, signal, progress });
+    try {
+      return await work(source, db, progress);
+    } finally {
+      await source.close();
+    }
+  });
+}
+
+/** Lends a database in a temporary folder. */
+export function withScratchDatabase<Result>(
+  memoryBytes: number,
+  signal: AbortSignal,
+  work: (db: Database) => Promise<Result>,
+): Promise<Result> {
   return inScratchFolder(async (scratch) => {
-    const db = await Database.open({ scratch, memoryBytes: config.memoryBytes });
+    const db = await Database.open({ scratch, memoryBytes });
     const interrupt = (): void => db.interrupt();
     signal.addEventListener('abort', interrupt);
     try {
-      const source = await Source.open({ ...context, db, signal, progress });
-      try {
-        return await work(source, db, progress);
-      } finally {
-        await source.close();
-      }
+      return await work(db);
     } catch (error) {
       throw signal.aborted ? signal.reason : (asResourceError(error, 'temporary') ?? error);
     } finally {

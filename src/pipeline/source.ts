@@ -8,23 +8,20 @@ import { proveContinuity } from '../postgres/continuity.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
 import { breakingChange, type Fingerprint } from '../postgres/fingerprint.js';
 import { parseLsn } from '../postgres/lsn.js';
-import {
-  foreignDatabase,
-  foreignOwnership,
-  type Publication,
-  publishInsertsOnly,
-  readPublication,
-  replacePublication,
-} from '../postgres/publication.js';
+import { dropPublication, publishInsertsOnly, readPublication, replacePublication } from '../postgres/publication.js';
 import { checkHistory, inspectServer, refuseSynchronousRole, type Server } from '../postgres/server.js';
+import { sharedProblems, sharedVersion } from '../postgres/shared-publication.js';
 import { createSlot, dropSlot, type ExportedSnapshot, readSlot, slotGap } from '../postgres/slot.js';
-import { blocksWriters, checkOverlap } from '../postgres/source-table.js';
+import { blocksWriters } from '../postgres/table-rules.js';
+import type { Store } from '../storage/store.js';
 import { type Blueprint, Queries } from './blueprint.js';
 import { slotName } from './context.js';
+import { claimSlot, ownPublication } from './ownership.js';
 import { cursorOf, type Progress } from './progress.js';
 
 export interface SourceOptions {
   readonly config: Config;
+  readonly store: Store;
   readonly db: Database;
   readonly log: Log;
   readonly signal: AbortSignal;
@@ -70,8 +67,12 @@ export class Source {
       const source = new Source(options, endpoint, sql, server, queries);
       const { resolved, fingerprint } = await source.#readCatalog();
       source.fingerprint = fingerprint;
-      source.blueprint = await queries.bind(db, sql, resolved, server.version, progress?.scales ?? {});
-      checkOverlap(source.blueprint.tables.map(({ catalog }) => catalog));
+      const { version } = server;
+      source.blueprint = await queries.bind(db, resolved, { sql, version, scales: progress?.scales ?? {} });
+      // After its version was read, so that an edit cannot slip in between.
+      const { publication } = config.source;
+      const [problem] = publication ? await sharedProblems(sql, publication, queries.usage(resolved), version) : [];
+      if (problem) throw problem;
       // Writers must not have to wait for a checkpoint.
       if (options.pipeline) sql.watch(() => source.#protectWriters());
       return source;
@@ -82,10 +83,8 @@ export class Source {
   }
 
   /** Says why the stream cannot carry on from the lake's position, if it cannot. */
-  async gapSince({ fingerprint, position }: Progress): Promise<string | undefined> {
-    return (
-      slotGap(await readSlot(this.sql, this.name), parseLsn(position)) ?? breakingChange(fingerprint, this.fingerprint)
-    );
+  gapSince(progress: Progress): Promise<string | undefined> {
+    return gapSince(progress, this.sql, this.name, this.fingerprint);
   }
 
   /** Gives the present fingerprint, unless something has changed in a way that the stream does not show. */
@@ -96,35 +95,20 @@ export class Source {
     return (this.fingerprint = fingerprint);
   }
 
-  /** Refuses a slot or a publication that another lake may be using. */
-  async checkOwnership(): Promise<void> {
-    const publication = await readPublication(this.sql, this.name);
-    const slot = await readSlot(this.sql, this.name);
-    const isOurs = publication ? this.#owns(publication) : !slot || this.options.progress !== null;
-    if (slot?.isInThisDatabase === false) throw foreignDatabase(this.name, slot.database);
-    if (!isOurs) throw foreignOwnership(this.name);
-  }
-
   /** Refuses to take a snapshot of what may be a restored backup, unless any database is accepted. */
   async checkContinuity(progress: Progress | null): Promise<void> {
     if (!progress || !this.options.progress) return;
     const { endpoint, sql, name } = this;
     const { source: identity, checkpoint, fingerprint } = progress;
-    const recorded = { identity, checkpoint, cursor: cursorOf(progress), publication: fingerprint.publication };
+    const recorded = { identity, checkpoint, cursor: cursorOf(progress), fingerprint };
     await proveContinuity({ endpoint, sql, name, folder: this.options.db.scratch }, this.server.identity, recorded);
     this.#provenCheckpoint = checkpoint;
   }
 
-  /** Makes the publication and the slot anew. The stream then starts exactly where the snapshot ends. */
+  /** Makes the slot anew, and the publication if it is ours. The stream then starts exactly where the snapshot ends. */
   async restart(): Promise<Export> {
-    const tables = this.blueprint.tables.map(({ catalog }) => catalog);
-    const label = { owner: this.options.pipeline, checkpoint: this.#provenCheckpoint };
-    await replacePublication(this.sql, this.name, label, tables, this.server.version);
+    await (this.options.config.source.publication ? this.#useSharedPublication() : this.#replacePublication());
     await dropSlot(this.sql, this.name);
-    this.fingerprint = {
-      ...this.fingerprint,
-      publication: (await readPublication(this.sql, this.name))?.version ?? '',
-    };
     return this.#export(this.name, false, this.endpoint);
   }
 
@@ -135,6 +119,25 @@ export class Source {
 
   close(): Promise<void> {
     return this.sql.close();
+  }
+
+  async #replacePublication(): Promise<void> {
+    const tables = this.blueprint.tables.map(({ catalog }) => catalog);
+    const label = { owner: this.options.pipeline, checkpoint: this.#provenCheckpoint };
+    await replacePublication(this.sql, this.name, label, tables, this.server.version);
+    this.fingerprint = {
+      ...this.fingerprint,
+      publication: (await readPublication(this.sql, this.name))?.version ?? '',
+    };
+  }
+
+  async #useSharedPublication(): Promise<void> {
+    const { config, store, pipeline, log } = this.options;
+    await claimSlot(store, config, pipeline!);
+    if ((await ownPublication(this.sql, config))?.owner !== pipeline) return;
+    await dropPublication(this.sql, this.name).catch(() =>
+      log.warn({ remedy: `As its owner, run \`drop publication ${this.name}\`.` }, 'The former publication is left'),
+    );
   }
 
   async #export(name: string, isTemporary: boolean, endpoint: Endpoint): Promise<Export> {
@@ -158,9 +161,7 @@ export class Source {
   /** Postgres refuses UPDATEs and DELETEs of a published table that has lost its identity, so this also ends that. */
   async #readCatalog(): Promise<{ resolved: (CatalogTable | undefined)[]; fingerprint: Fingerprint }> {
     const resolved = await this.queries.resolve(this.sql);
-    const publication = await readPublication(this.sql, this.name);
-    const published = publication && this.#owns(publication) ? publication.tableOids : [];
-    const blocked = resolved.find((it) => it && published.includes(it.oid) && blocksWriters(it, this.server.version));
+    const blocked = await this.#firstBlocked(resolved);
     if (blocked) {
       await publishInsertsOnly(this.sql, this.name);
       this.options.log.warn(
@@ -169,13 +170,39 @@ export class Source {
       );
       return this.#readCatalog();
     }
-    return {
-      resolved,
-      fingerprint: { publication: publication?.version ?? '', tables: this.queries.printTables(resolved) },
-    };
+    return { resolved, fingerprint: await fingerprintOf(this.sql, this.queries, resolved, this.server.version) };
   }
 
-  #owns({ owner }: Publication): boolean {
-    return owner !== undefined && owner === this.options.pipeline;
+  /** A shared publication is not ours to edit. */
+  async #firstBlocked(resolved: readonly (CatalogTable | undefined)[]): Promise<CatalogTable | undefined> {
+    const { config, pipeline } = this.options;
+    const keyless = resolved.filter((table) => table && blocksWriters(table, this.server.version));
+    if (keyless.length === 0 || !pipeline || config.source.publication) return undefined;
+    const publication = await readPublication(this.sql, this.name);
+    return keyless.find((table) => publication?.owner === pipeline && publication.tableOids.includes(table!.oid));
   }
+}
+
+export async function fingerprintOf(
+  sql: Connection,
+  queries: Queries,
+  resolved: readonly (CatalogTable | undefined)[],
+  version: number,
+): Promise<Fingerprint> {
+  const { config } = queries;
+  const shared = config.source.publication;
+  const tables = queries.printTables(resolved);
+  if (!shared) return { publication: (await ownPublication(sql, config))?.version ?? '', tables };
+  const oids = Object.values(tables).map(({ oid }) => oid);
+  return { publication: await sharedVersion(sql, shared, oids, version), sharedPublication: shared, tables };
+}
+
+/** Says why a slot's stream cannot carry on from the lake's position, if it cannot. */
+export async function gapSince(
+  { fingerprint, position }: Progress,
+  sql: Connection,
+  slot: string,
+  now: Fingerprint,
+): Promise<string | undefined> {
+  return slotGap(await readSlot(sql, slot), parseLsn(position)) ?? breakingChange(fingerprint, now);
 }

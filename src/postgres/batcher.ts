@@ -6,7 +6,7 @@ import { formatLsn, laterLsn, type Lsn } from './lsn.js';
 import { malformed, type PgoutputHandler, type RelationColumn, type Tuple } from './pgoutput.js';
 import type { SourceTable } from './source-table.js';
 
-/** A transaction that changed one of our tables. */
+/** A transaction that changed a published table. */
 export interface Commit {
   /** Where its commit record starts. */
   readonly position: Lsn;
@@ -41,8 +41,8 @@ export class Batcher implements PgoutputHandler {
   readonly #spools: ReadonlyMap<number, ChangeSpool>;
   readonly #relationOids = new Set<number>();
   readonly #until: Lsn | undefined;
-  /** A partition is described right after its table. */
-  #lastDescribed: ChangeSpool | undefined;
+  /** Right before a change that is sent as a partitioned table's, this is the partition that it is in. */
+  #lastDescribed: { readonly oid: number; readonly columns: readonly RelationColumn[] } | undefined;
   #position: Lsn;
   #lastCommit: Commit | undefined;
   #awaitsRepeat: boolean;
@@ -105,20 +105,22 @@ export class Batcher implements PgoutputHandler {
   }
 
   relation(oid: number, columns: readonly RelationColumn[]): void {
-    this.#relationOids.add(oid);
-    const spool = this.#spools.get(oid);
-    if (spool) spool.describe(columns);
-    else this.#lastDescribed?.checkIdentity(columns);
-    this.#lastDescribed = spool;
+    this.#lastDescribed = { oid, columns };
+    this.#spools.get(oid)?.describe(columns);
   }
 
   change(oid: number, kind: 'insert' | 'update' | 'delete', old: Tuple | undefined, row: Tuple | undefined): void {
+    const described = this.#lastDescribed;
     this.#lastDescribed = undefined;
-    this.#spoolOf(oid)?.add(kind, old, row, this.#transaction!.timeText);
+    if (described && described.oid !== oid) this.#notePartition(oid, described.oid, described.columns);
+    const spool = this.#spoolOf(oid);
+    if (!spool) return;
+    spool.add(kind, old, row, this.#transaction!.timeText);
     this.bytes += (row ?? old)!.message.length;
   }
 
   truncate(oids: readonly number[]): void {
+    this.#lastDescribed = undefined;
     for (const oid of oids) this.#spoolOf(oid)?.truncate(this.#transaction!.time);
   }
 
@@ -140,14 +142,25 @@ export class Batcher implements PgoutputHandler {
     for (const spool of this.#spools.values()) spool.abandon();
   }
 
-  /** Counts an event. Undefined if it was applied before. */
+  #notePartition(tableOid: number, oid: number, columns: readonly RelationColumn[]): void {
+    const spool = this.#spools.get(tableOid);
+    if (spool) {
+      this.#relationOids.add(oid);
+      return spool.checkIdentity(columns);
+    }
+    for (const { table } of this.#spools.values()) {
+      if (![table.catalog, ...table.catalog.descendants].some((it) => it.oid === oid)) continue;
+      throw new SnapshotNeeded(`changes to ${table.name} were published as those of a table above it`);
+    }
+  }
+
+  /** Counts an event. Undefined if it was applied before, or if a shared publication sent it for another table. */
   #spoolOf(oid: number): ChangeSpool | undefined {
     if (!this.#transaction) throw malformed('has a change outside a transaction');
     this.#transaction.hasChanges = true;
     if (this.#transaction.isOld) return undefined;
     const spool = this.#spools.get(oid);
-    if (!spool) throw new SnapshotNeeded('the publication was edited');
-    this.#events++;
+    if (spool) this.#events++;
     return spool;
   }
 }

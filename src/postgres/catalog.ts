@@ -49,6 +49,8 @@ export interface CatalogRelation {
   readonly key: readonly string[] | null;
   /** Changes when the key's constraint is dropped and added again. */
   readonly keyOid: number | null;
+  /** Without a key: an index that would be one under another replica identity. */
+  readonly spareIndex?: { readonly name: string; readonly isPrimary: boolean } | null;
   /** Changes when a partition is attached. */
   readonly attachment: string | null;
   /** A partition that was created in its parent, and so has had no rows that the stream lacks. */
@@ -56,6 +58,10 @@ export interface CatalogRelation {
 }
 
 export interface CatalogTable extends CatalogRelation {
+  /** The role that asked. */
+  readonly reader: string;
+  /** Whether the role may use the table's schema. */
+  readonly isReachable: boolean;
   readonly hidesRows: boolean;
   readonly columns: readonly CatalogColumn[];
   /** Partitions at every level, or inheritance children. */
@@ -65,7 +71,14 @@ export interface CatalogTable extends CatalogRelation {
 /** A name as a query spells it. Its spellings are tried in order, through the role's search path. */
 export type TableName = readonly [string, string];
 
-/** Under FULL, any unique index on columns that cannot be null will do as a key. */
+/** The indexes `i` of the relation `c` that identify its rows, with their columns `k`. */
+const UNIQUE_INDEXES = `pg_index i, lateral (
+    select jsonb_agg(a.attname order by a.attnum) as names, count(*) filter (where a.attnotnull) as required
+    from pg_attribute a where a.attrelid = c.oid and a.attnum = any ((i.indkey::int2[])[0:i.indnkeyatts - 1])) k
+  where i.indrelid = c.oid and i.indisunique and i.indimmediate and i.indisvalid and i.indpred is null
+    and k.required = i.indnkeyatts`;
+
+/** Under FULL, any of those will do as a key. */
 const RELATION_JSON = `jsonb_build_object(
   'oid', c.oid::bigint, 'name', c.relname, 'schema', (select nspname from pg_namespace where oid = c.relnamespace),
   'kind', c.relkind, 'isLogged', c.relpersistence = 'p', 'file', c.relfilenode::bigint, 'identity', c.relreplident,
@@ -78,17 +91,24 @@ const RELATION_JSON = `jsonb_build_object(
     select jsonb_build_object('key', k.names, 'keyOid', coalesce(
       (select min(oid::bigint) from pg_constraint where conrelid = c.oid and conindid = i.indexrelid and contype <> 'f'),
       i.indexrelid::bigint))
-    from pg_index i, lateral (
-      select jsonb_agg(a.attname order by a.attnum) as names, count(*) filter (where a.attnotnull) as required
-      from pg_attribute a where a.attrelid = c.oid and a.attnum = any ((i.indkey::int2[])[0:i.indnkeyatts - 1])) k
-    where i.indrelid = c.oid and i.indisunique and i.indimmediate and i.indisvalid and i.indpred is null
-      and k.required = i.indnkeyatts
+    from ${UNIQUE_INDEXES}
       and case c.relreplident when 'd' then i.indisprimary when 'i' then i.indisreplident else c.relreplident = 'f' end
-    order by i.indisprimary desc, i.indexrelid limit 1), '{}')`;
+    order by i.indisprimary desc, i.indexrelid limit 1), jsonb_build_object('spareIndex', (
+      select jsonb_build_object('name', (select relname from pg_class where oid = i.indexrelid), 'isPrimary', i.indisprimary)
+      from ${UNIQUE_INDEXES} order by i.indisprimary desc, i.indexrelid limit 1)))`;
+
+/** Unlike `to_regclass` alone, this finds a table in a schema that the role may not use, so that we can say so. */
+const oidSql = (name: string): string => `coalesce(
+  case when cardinality(parse_ident(${name})) = 1 then to_regclass(${name})::oid end,
+  (select r.oid from parse_ident(${name}) parts, pg_class r join pg_namespace n on n.oid = r.relnamespace
+   where r.relname = parts[cardinality(parts)]::name and case when cardinality(parts) = 2 then n.nspname = parts[1]::name
+     else quote_ident(n.nspname) = any (regexp_split_to_array(current_setting('search_path'), ' *, *')) end
+   limit 1))`;
 
 const TABLES_SQL = `
   select (
     select ${RELATION_JSON} || jsonb_build_object(
+      'reader', current_user, 'isReachable', has_schema_privilege(c.relnamespace, 'usage'),
       'hidesRows', row_security_active(c.oid),
       'columns', (
         select coalesce(jsonb_agg(jsonb_build_object(
@@ -103,7 +123,7 @@ const TABLES_SQL = `
           select inhrelid from pg_inherits where inhparent = c.oid
           union select inhrelid from pg_inherits join tree on inhparent = tree.oid)
         select coalesce(jsonb_agg(${RELATION_JSON} order by c.oid), '[]') from tree join pg_class c using (oid)))
-    from pg_class c where c.oid = coalesce(to_regclass(first), to_regclass(second))) as table
+    from pg_class c where c.oid = coalesce(${oidSql('first')}, ${oidSql('second')})) as table
   from unnest($1::text[], $2::text[]) with ordinality names (first, second, position) order by position`;
 
 /** The types that the type `t` is made of. */

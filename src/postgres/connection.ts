@@ -1,18 +1,20 @@
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Environment } from '../config/variables.js';
 import type { LakejoinError } from '../errors.js';
-import { Client } from '../packages/pg.js';
+import type { Client } from '../packages/pg.js';
 import { explainPostgresError } from './errors.js';
+import { connect } from './libpq/connect.js';
 
 /** Opens connections to one database. They all end when `signal` aborts. */
 export interface Endpoint {
   readonly url: string;
   readonly signal: AbortSignal;
+  /** Where the `PG*` variables are, if not in the process's environment. */
+  readonly env?: Environment;
 }
 
-const CONNECT_TIMEOUT_MS = 15_000;
-const KEEPALIVE_MS = 10_000;
 const GOODBYE_MS = 2000;
 const WATCH_MS = 500;
 /** A watch rests this many times as long as it works, so that a large catalog does not keep the server busy. */
@@ -47,19 +49,17 @@ export class Connection {
     client.on('error', (error) => this.fail(this.explain(error)));
   }
 
-  static async open({ url, signal }: Endpoint, kind: 'sql' | 'replication' = 'sql'): Promise<Connection> {
+  static async open(endpoint: Endpoint, kind: 'sql' | 'replication' = 'sql'): Promise<Connection> {
+    const { url, signal, env = process.env } = endpoint;
     signal.throwIfAborted();
-    const client = new Client({
-      connectionString: url,
-      fallback_application_name: 'lakejoin',
-      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-      keepAlive: true,
-      keepAliveInitialDelayMillis: KEEPALIVE_MS,
-      ...(kind === 'replication' && { replication: 'database' }),
-    });
+    const client = await connect({ url, env, signal, isReplication: kind === 'replication' }).catch(
+      (error: unknown) => {
+        throw explainPostgresError(error, 'source.postgres');
+      },
+    );
     const connection = new Connection(client, signal);
     try {
-      await client.connect();
+      signal.throwIfAborted();
       await client.query(SESSION_SETTINGS);
       return connection;
     } catch (error) {
@@ -70,6 +70,10 @@ export class Connection {
 
   get socket(): Socket {
     return this.client.connection.stream as Socket;
+  }
+
+  get isEncrypted(): boolean {
+    return 'encrypted' in this.socket;
   }
 
   /** Aborts when the connection is lost or closed, with the reason. */

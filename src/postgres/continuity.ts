@@ -1,18 +1,18 @@
 import type { Cursor } from './batcher.js';
 import type { Connection, Endpoint } from './connection.js';
 import { ForeignSource, SnapshotNeeded } from './errors.js';
+import type { Fingerprint } from './fingerprint.js';
 import { readPublication } from './publication.js';
 import type { Identity } from './server.js';
 import { readSlot, slotGap } from './slot.js';
-import { ChangeStream } from './stream.js';
+import { ChangeStream, type StreamOptions } from './stream.js';
 
 /** What the lake knows of the server that it last followed. */
 export interface Recorded {
   readonly identity: Identity;
   readonly cursor: Cursor;
   readonly checkpoint: string;
-  /** The publication's version. */
-  readonly publication: string;
+  readonly fingerprint: Fingerprint;
 }
 
 /**
@@ -22,8 +22,10 @@ export interface Recorded {
 export async function proveContinuity(
   { endpoint, sql, name, folder }: { endpoint: Endpoint; sql: Connection; name: string; folder: string },
   now: Identity,
-  { identity, cursor, checkpoint, publication: version }: Recorded,
+  { identity, cursor, checkpoint, fingerprint }: Recorded,
 ): Promise<void> {
+  // A shared publication is older than the slot, so it proves nothing. Its version is never that of one of ours.
+  const { publication: version, sharedPublication } = fingerprint;
   // A new timeline has been shown to fork after the lake's position.
   if (now.startedAt === identity.startedAt || now.timeline !== identity.timeline) return;
   const [slot, publication] = [await readSlot(sql, name), await readPublication(sql, name)];
@@ -33,7 +35,7 @@ export async function proveContinuity(
   if (slot?.confirmed !== undefined && cursor.lastCommit && slot.confirmed > cursor.lastCommit.position) return;
 
   const gap = slotGap(slot, cursor.position);
-  if (!gap) return repeatLastCommit(endpoint, sql, { name, folder, cursor });
+  if (!gap) return repeatLastCommit(endpoint, sql, { name, publication: sharedPublication, folder, cursor });
   // A backup that needs no recovery is a copy of a stopped server, and would have the slot if it has our publication.
   if (now.recoveredAt === identity.recoveredAt && publication?.version === version) return;
   if (slot && !cursor.lastCommit && publication?.version === version) return;
@@ -43,7 +45,7 @@ export async function proveContinuity(
 async function repeatLastCommit(
   endpoint: Endpoint,
   sql: Connection,
-  options: { name: string; folder: string; cursor: Cursor },
+  options: Pick<StreamOptions, 'name' | 'publication' | 'folder' | 'cursor'>,
 ): Promise<void> {
   try {
     const until = options.cursor.position;

@@ -2,7 +2,10 @@ import { type CatalogColumn, type CatalogTable, displayName, holdsOneLabel } fro
 
 /** What we must notice about the catalog, because Postgres changes rows or drops events without telling the stream. */
 export interface Fingerprint {
+  /** The publication's version. */
   readonly publication: string;
+  /** Its name, if someone else keeps it. */
+  readonly sharedPublication?: string | undefined;
   readonly tables: Readonly<Record<string, TablePrint>>;
 }
 
@@ -24,7 +27,7 @@ interface ColumnPrint {
 
 /** What the stream has shown of the catalog. */
 export interface Sightings {
-  /** Every table and partition that it has described. */
+  /** Every partition of our tables that it has described. */
   readonly relationOids: ReadonlySet<number>;
   /** The values of enum columns. */
   readonly labels: readonly { readonly table: string; readonly column: string; readonly label: string }[];
@@ -54,7 +57,9 @@ export function breakingChange(before: Fingerprint, after: Fingerprint): string 
     const change = tableChange(before.tables[name], after.tables[name]);
     if (change) return `the table ${name} ${change}`;
   }
-  return before.publication === after.publication ? undefined : 'the publication was edited';
+  if (before.sharedPublication !== after.sharedPublication) return 'source.publication has changed';
+  if (before.publication === after.publication) return undefined;
+  return `the publication was edited${after.sharedPublication ? ', or a table may have left it for a while' : ''}`;
 }
 
 /** Says what came and went between two looks at the catalog, if the stream saw anything of the kind. */

@@ -2,7 +2,7 @@ import { literal } from '../duckdb/quote.js';
 import { LakejoinError } from '../errors.js';
 import { type CatalogTable, qualifiedName } from './catalog.js';
 import type { Connection } from './connection.js';
-import { PUBLISHES_GENERATED } from './source-table.js';
+import { PUBLISHES_GENERATED } from './table-rules.js';
 
 export interface Publication {
   /** The pipeline that made it, if one did. */
@@ -45,6 +45,11 @@ export function foreignDatabase(name: string, database: string | null): Lakejoin
   );
 }
 
+export function publicationOptions(version: number): string {
+  const generated = version >= PUBLISHES_GENERATED ? ', publish_generated_columns = stored' : '';
+  return `publish = 'insert, update, delete, truncate', publish_via_partition_root = true${generated}`;
+}
+
 /** Makes the publication anew. It must exist before the slot does. */
 export async function replacePublication(
   sql: Connection,
@@ -53,12 +58,10 @@ export async function replacePublication(
   tables: readonly CatalogTable[],
   version: number,
 ): Promise<void> {
-  const generated = version >= PUBLISHES_GENERATED ? ', publish_generated_columns = stored' : '';
   const comment = `lakejoin pipeline ${owner}${checkpoint ? ` after ${checkpoint}` : ''}`;
   await sql.run(`
     drop publication if exists ${name};
-    create publication ${name}
-      with (publish = 'insert, update, delete, truncate', publish_via_partition_root = true${generated});
+    create publication ${name} with (${publicationOptions(version)});
     comment on publication ${name} is ${literal(comment)}`);
   // To hold one table's lock while waiting for another's could deadlock with a migration.
   for (const table of tables) await sql.run(`alter publication ${name} add table only ${qualifiedName(table)}`);

@@ -1,6 +1,7 @@
+import { literal } from '../duckdb/quote.js';
 import { LakejoinError } from '../errors.js';
 import { Connection, type Endpoint } from './connection.js';
-import { ForeignSource } from './errors.js';
+import { ForeignSource, Unmet } from './errors.js';
 import { formatLsn, type Lsn, parseLsn } from './lsn.js';
 
 /** What tells one database's history from another's. */
@@ -28,16 +29,34 @@ export interface Moment {
   readonly time: number;
 }
 
-const OLDEST_VERSION = 13;
+export const OLDEST_VERSION = 13;
+
+/** How a managed service turns logical replication on, by the role that gives the service away. */
+const PROVIDERS = {
+  rds_superuser: 'Set rds.logical_replication = 1 in the parameter group, and reboot the instance.',
+  cloudsqlsuperuser: 'Set the flag cloudsql.logical_decoding to on, which restarts the instance.',
+  azure_pg_admin: 'Set the server parameter wal_level to logical, and restart the server.',
+} as const;
 
 /** Checks that the server can be followed, without harm to its users. It changes nothing. */
 export async function inspectServer(endpoint: Endpoint, sql: Connection): Promise<Server> {
-  const settings = await sql.row<Settings>(`
+  const settings = await readSettings(sql);
+  const [problem] = settingProblems(settings);
+  if (problem) throw problem;
+  await refuseSynchronousRole(sql);
+  return identify(endpoint, settings);
+}
+
+export function readSettings(sql: Connection): Promise<Settings> {
+  return sql.row<Settings>(`
     select current_setting('server_version_num')::int / 10000 as version, current_setting('wal_level') as "walLevel",
            pg_is_in_recovery() as "isStandby", (select oid from pg_database where datname = current_database()) as database,
-           pg_postmaster_start_time()::text as "startedAt", (select stats_reset::text from pg_stat_archiver) as "recoveredAt"`);
-  checkSettings(settings);
-  await refuseSynchronousRole(sql);
+           pg_postmaster_start_time()::text as "startedAt", (select stats_reset::text from pg_stat_archiver) as "recoveredAt",
+           (select min(rolname::text) from pg_roles where rolname = any (${literal(`{${Object.keys(PROVIDERS).join()}}`)})) as provider`);
+}
+
+/** This takes a replication connection. */
+export async function identify(endpoint: Endpoint, settings: Settings): Promise<Server> {
   const replication = await Connection.open(endpoint, 'replication');
   try {
     const { systemid, timeline } = await replication.row<{ systemid: string; timeline: string }>('IDENTIFY_SYSTEM');
@@ -48,25 +67,28 @@ export async function inspectServer(endpoint: Endpoint, sql: Connection): Promis
   }
 }
 
-interface Settings extends Pick<Identity, 'database' | 'startedAt' | 'recoveredAt'> {
+export interface Settings extends Pick<Identity, 'database' | 'startedAt' | 'recoveredAt'> {
   readonly version: number;
   readonly walLevel: string;
   readonly isStandby: boolean;
+  /** Null unless it is a managed service, which allows no ALTER SYSTEM. */
+  readonly provider: keyof typeof PROVIDERS | null;
 }
 
-function checkSettings({ version, walLevel, isStandby }: Settings): void {
+export function* settingProblems({ version, walLevel, isStandby, provider }: Settings): Generator<LakejoinError> {
   if (version < OLDEST_VERSION) {
-    throw new LakejoinError('fatal', `The server is Postgres ${version}.`, `Use Postgres ${OLDEST_VERSION} or newer.`);
+    yield new Unmet(`The server is Postgres ${version}.`, `Use Postgres ${OLDEST_VERSION} or newer.`);
   }
   if (walLevel !== 'logical') {
-    throw new LakejoinError(
-      'fatal',
+    const statement = 'alter system set wal_level = logical';
+    yield new Unmet(
       `Postgres has wal_level = ${walLevel}, and logical replication needs wal_level = logical.`,
-      'Run `alter system set wal_level = logical` and restart Postgres. On RDS, set rds.logical_replication = 1.',
+      provider ? PROVIDERS[provider] : `Run \`${statement}\` and restart Postgres.`,
+      provider ? [] : [statement],
     );
   }
   if (isStandby) {
-    throw new LakejoinError('unavailable', 'The server is a standby.', 'Point source.postgres at the primary.');
+    yield new LakejoinError('unavailable', 'The server is a standby.', 'Point source.postgres at the primary.');
   }
 }
 

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
+import { identifier, literal } from '../duckdb/quote.js';
 import { codeOf, LakejoinError } from '../errors.js';
 import { type Batch, Batcher, type Cursor } from './batcher.js';
 import { Connection, type Endpoint } from './connection.js';
@@ -10,8 +11,10 @@ import { readSlot, slotGap, takingSlot } from './slot.js';
 import type { SourceTable } from './source-table.js';
 
 export interface StreamOptions {
-  /** Of the slot and of the publication. */
+  /** Of the slot. */
   readonly name: string;
+  /** By default it has the slot's name. */
+  readonly publication?: string | undefined;
   readonly tables: readonly SourceTable[];
   readonly cursor: Cursor;
   /** Ends the stream before the first transaction that commits here or later. */
@@ -58,7 +61,7 @@ export class ChangeStream {
   }
 
   static async open(endpoint: Endpoint, sql: Connection, options: StreamOptions): Promise<ChangeStream> {
-    const { name, cursor } = options;
+    const { name, publication = name, cursor } = options;
     const confirmed = async (): Promise<Lsn> => {
       const slot = await readSlot(sql, name);
       const gap = slotGap(slot, cursor.position);
@@ -70,7 +73,7 @@ export class ChangeStream {
       const start = laterLsn(before, cursor.lastCommit?.position ?? before);
       const stream = new ChangeStream(await Connection.open(endpoint, 'replication'), sql, options, start);
       try {
-        await stream.#start(name, start);
+        await stream.#start(name, publication, start);
         // Postgres would start from the later position in silence.
         if ((await confirmed()) <= start) return stream;
         throw new LakejoinError('unavailable', `The slot ${name} moved as the stream began.`, 'Run again.');
@@ -136,19 +139,18 @@ export class ChangeStream {
     for (const batch of this.#full.splice(0)) discardBatch(batch);
   }
 
-  async #start(name: string, start: Lsn): Promise<void> {
+  async #start(name: string, publication: string, start: Lsn): Promise<void> {
     const { client, socket } = this.#connection;
     this.#connection.onCopyData((data) => this.#receive(data));
     // Postgres 18 only warns of a missing publication, and skips its changes.
     client.on('notice', ({ message }) => {
-      if (message?.includes(name) && message.includes('publication'))
+      if (message?.includes(publication) && message.includes('publication'))
         this.#fail(new SnapshotNeeded('the publication is gone'));
     });
+    const options = `proto_version '1', publication_names ${literal(identifier(publication))}`;
     const started = once(client.connection, 'replicationStart');
     const ended = this.#connection
-      .run(
-        `START_REPLICATION SLOT ${name} LOGICAL ${formatLsn(start)} (proto_version '1', publication_names '${name}')`,
-      )
+      .run(`START_REPLICATION SLOT ${name} LOGICAL ${formatLsn(start)} (${options})`)
       .then(() => Promise.reject(this.#connection.explain(new Error('it ended the stream'))))
       .catch((error: unknown) => this.#fail(asSnapshotNeed(error)));
     await Promise.race([started.catch(() => ended), ended]);
@@ -157,6 +159,8 @@ export class ChangeStream {
       this.#heardAt = performance.now();
       // A complete stream is never resumed, and the server's goodbye must still be read.
       if (chunk.length >= SMALL_READ_BYTES || this.#isClosing) return;
+      // TLS hands over one record at a time however many have piled up, so each message would get a pause of its own.
+      if (this.#connection.isEncrypted) return;
       socket.pause();
       setTimeout(() => this.#resume(), 1);
     });

@@ -1,12 +1,34 @@
 import type { Preview } from '../../pipeline/preview.js';
-import { type GlobalOptions, withContext } from '../environment.js';
+import type { CheckReport } from '../../setup/check.js';
+import type { Finding } from '../../setup/findings.js';
+import { oneLine } from '../../text.js';
+import { type GlobalOptions, print, withContext } from '../environment.js';
+import { counted } from '../wording.js';
 
-export function check(options: GlobalOptions): Promise<void> {
+const MARKS = { ok: 'ok', warning: 'warn', problem: 'FAIL', skipped: 'skip' } as const;
+const [MARK_WIDTH, SUBJECT_WIDTH] = [6, 13];
+
+export function check(options: GlobalOptions & { sql?: boolean }): Promise<void> {
   return withContext(options, async (context) => {
-    const preview = await (await import('../../pipeline/preview.js')).preview(context);
-    console.log(describePreview(preview));
-    if (preview.tables.some(({ evolution }) => evolution?.obstacles.length)) process.exitCode = 1;
+    const report = await (await import('../../setup/check.js')).checkPipeline(context);
+    const problems = report.findings.filter(({ status }) => status === 'problem');
+    if (options.sql) console.log(scriptFor(problems));
+    else print(options, report, (it) => describeReport(it, problems));
+    // A script that solves everything is a success, so that it can be piped.
+    if (options.sql ? problems.every(({ sql }) => sql?.length) : report.ok) return;
+    process.exitCode = problems.some(({ kind }) => kind === 'config') ? 2 : 1;
   });
+}
+
+function describeReport({ findings, preview }: CheckReport, problems: readonly Finding[]): string {
+  const lines = findings.flatMap(({ status, subject, message, remedy }) => [
+    MARKS[status].padEnd(MARK_WIDTH) + subject.padEnd(SUBJECT_WIDTH) + oneLine(message),
+    ...(remedy ? [' '.repeat(MARK_WIDTH + SUBJECT_WIDTH) + oneLine(remedy)] : []),
+  ]);
+  const solvable = problems.filter(({ sql }) => sql?.length).length;
+  const hint = solvable > 0 ? ` \`lakejoin check --sql\` prints the statements that solve ${solvable}.` : '';
+  const summary = problems.length > 0 && `Found ${counted(problems.length, 'problem')}.${hint}`;
+  return [lines.join('\n'), preview && describePreview(preview), summary].filter(Boolean).join('\n\n');
 }
 
 function describePreview({ snapshotReason, tables }: Preview): string {
@@ -25,4 +47,19 @@ function describePreview({ snapshotReason, tables }: Preview): string {
     ? `take a snapshot and commit the difference, because ${snapshotReason}`
     : 'resume the stream';
   return [...lines, `The next run will ${next}.`].join('\n');
+}
+
+/** What no statement solves is there as a comment. */
+function scriptFor(problems: readonly Finding[]): string {
+  if (problems.length === 0) return '-- There is nothing to run.';
+  const written = new Set<string>();
+  const blocks = problems.map(({ message, remedy, sql = [] }) => {
+    const statements = sql.filter((statement) => !written.has(statement) && written.add(statement));
+    const comments = [sql.length > 0 ? message : `NOT SOLVED HERE: ${message}`, remedy!];
+    return [...comments.map((text) => `-- ${oneLine(text)}`), ...statements.map((it) => `${it};`)].join('\n');
+  });
+  // If a table does not get its key, it must not be published.
+  const preface =
+    "-- Read this, then run it in the pipeline's database as an administrator, with psql -v ON_ERROR_STOP=1.";
+  return [preface, ...blocks].join('\n\n');
 }

@@ -1,5 +1,5 @@
 import type { CompactionReport } from '../../pipeline/maintenance.js';
-import { chooseTables, type GlobalOptions, withContext } from '../environment.js';
+import { chooseTables, type GlobalOptions, print, withContext } from '../environment.js';
 import { counted } from '../wording.js';
 
 export function compact(options: GlobalOptions & { dryRun?: boolean; purge?: boolean }, table?: string): Promise<void> {
@@ -14,10 +14,12 @@ export function compact(options: GlobalOptions & { dryRun?: boolean; purge?: boo
     const reports = await (options.dryRun
       ? previewCompaction(context, request)
       : perform(context, request, (it) => it));
-    for (const name of request.tables) {
+    const dryRun = options.dryRun ?? false;
+    const describe = (name: string): string => {
       const report = reports.find((it) => it.table === name);
-      console.log(report ? describeCompaction(report, options.dryRun ?? false) : `${name}: not in storage yet.`);
-    }
+      return report ? describeCompaction(report, dryRun) : `${name}: not in storage yet.`;
+    };
+    print(options, { dryRun, tables: reports }, () => request.tables.map(describe).join('\n'));
   });
 }
 

@@ -1,11 +1,12 @@
 import type { RowCounts } from '../../pipeline/events.js';
-import { type GlobalOptions, withContext } from '../environment.js';
+import { type GlobalOptions, print, withContext } from '../environment.js';
 import { counted } from '../wording.js';
 
 export function resync(options: GlobalOptions & { newSource?: boolean }): Promise<void> {
   return withContext(options, async (context) => {
     const { perform } = await import('../../pipeline/requests.js');
-    console.log(await perform(context, { kind: 'resync', newSource: options.newSource ?? false }, describeResync));
+    const tables = await perform(context, { kind: 'resync', newSource: options.newSource ?? false }, (it) => it);
+    print(options, { tables }, () => describeResync(tables));
   });
 }
 

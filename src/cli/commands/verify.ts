@@ -1,29 +1,40 @@
+import type { RowCounts } from '../../pipeline/events.js';
 import type { Verdict } from '../../pipeline/verify.js';
 import type { Difference } from '../../sink/compare.js';
 import { chooseTables, type GlobalOptions, withContext } from '../environment.js';
 import { counted } from '../wording.js';
 import { describeResync } from './resync.js';
 
+interface Outcome {
+  readonly equal: boolean;
+  readonly behind: string | null;
+  readonly tables: readonly (Verdict & { readonly equal: boolean })[];
+  readonly repaired?: Readonly<Record<string, RowCounts>>;
+}
+
 export function verify(options: GlobalOptions & { repair?: boolean }, table?: string): Promise<void> {
   return withContext(options, async (context) => {
     const { isEqual, verify } = await import('../../pipeline/verify.js');
     const { perform } = await import('../../pipeline/requests.js');
-    const check = async (): Promise<boolean> => {
+    // A repair takes a while, so people are told of each step. JSON comes as one object at the end.
+    const say = (line: string): void => (options.json ? undefined : console.log(line));
+    const check = async (): Promise<Outcome> => {
       const { verdicts, behind } = await verify(context, chooseTables(context.config, table));
-      for (const verdict of verdicts) console.log(describeVerdict(verdict, isEqual(verdict)));
-      const allEqual = verdicts.every(isEqual);
-      if (!allEqual && behind)
-        console.log(`The lake may only be behind. It could not catch up first, because ${behind}.`);
-      return allEqual;
+      for (const verdict of verdicts) say(describeVerdict(verdict, isEqual(verdict)));
+      const equal = verdicts.every(isEqual);
+      if (!equal && behind) say(`The lake may only be behind. It could not catch up first, because ${behind}.`);
+      return { equal, behind: behind ?? null, tables: verdicts.map((it) => ({ ...it, equal: isEqual(it) })) };
     };
-    if (await check()) return;
-    if (options.repair) {
-      console.log(await perform(context, { kind: 'resync', newSource: false }, describeResync));
-      if (await check()) return;
-    } else {
-      console.log('Run `lakejoin verify --repair` to put it right.');
+    let outcome = await check();
+    if (!outcome.equal && options.repair) {
+      const repaired = await perform(context, { kind: 'resync', newSource: false }, (it) => it);
+      say(describeResync(repaired));
+      outcome = { ...(await check()), repaired };
+    } else if (!outcome.equal) {
+      say('Run `lakejoin verify --repair` to put it right.');
     }
-    process.exitCode = 1;
+    if (options.json) console.log(JSON.stringify(outcome));
+    if (!outcome.equal) process.exitCode = 1;
   });
 }
 

@@ -1,3 +1,4 @@
+import { oneLine } from '../../text.js';
 import type { Strings } from './vectors.js';
 
 /** Strings that are safe to print, with the number of terminal columns that each takes. */
@@ -5,9 +6,6 @@ export interface ShownText extends Strings {
   readonly widths: Int32Array;
 }
 
-/** What would move the cursor, start an escape sequence or reverse the line. */
-const CONTROL = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
-const ESCAPES: Readonly<Record<string, string>> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
 const ZERO_WIDTH = /[\p{Mn}\p{Me}\p{Cf}]/gu;
 const DOUBLE_WIDTH =
   /[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff01-\uff60\uffe0-\uffe6\u{20000}-\u{3fffd}]/gu;
@@ -20,7 +18,7 @@ export function show(strings: Strings): ShownText {
     return { bytes, offsets, widths };
   }
   const texts = Array.from(widths, (_, row) => bytes.toString('utf8', offsets[row], offsets[row + 1]));
-  const escaped = texts.map((text) => text.replace(CONTROL, escape));
+  const escaped = texts.map(oneLine);
   escaped.forEach((text, row) => (widths[row] = widthOf(text)));
   return { ...(escaped.some((text, row) => text !== texts[row]) ? stringsOf(escaped) : strings), widths };
 }
@@ -33,10 +31,6 @@ export function stringsOf(texts: readonly string[]): Strings {
 
 function isPrintableAscii(bytes: Buffer): boolean {
   return !/[^ -~]/.test(bytes.toString('latin1'));
-}
-
-function escape(character: string): string {
-  return ESCAPES[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
 function widthOf(text: string): number {

@@ -108,12 +108,18 @@ export async function leftovers(pipeline: TestPipeline): Promise<string[]> {
 
 /** Makes the pipeline connect as a new role that is no superuser, and has no more than the documented rights. */
 export async function asOrdinaryRole(pipeline: TestPipeline, tables: readonly string[]): Promise<string> {
-  const url = new URL(pipeline.database.url);
-  const role = (url.username = `${pipeline.database.name}_role`);
+  const role = await asReader(pipeline);
   await pipeline.sql(`
-    create role ${role} login replication password ${pg.escapeLiteral(url.password)};
     grant create on database ${pipeline.database.name} to ${role};
     ${tables.map((table) => `alter table ${table} owner to ${role}`).join(';')}`);
-  await pipeline.configure({ source: { postgres: url.href } });
+  return role;
+}
+
+/** Makes the pipeline connect as a new role that has nothing but REPLICATION. `source` holds more of its keys. */
+export async function asReader(pipeline: TestPipeline, source: object = {}): Promise<string> {
+  const url = new URL(pipeline.database.url);
+  const role = (url.username = `${pipeline.database.name}_role`);
+  await pipeline.sql(`create role ${role} login replication password ${pg.escapeLiteral(url.password)}`);
+  await pipeline.configure({ source: { postgres: url.href, ...source } });
   return role;
 }
