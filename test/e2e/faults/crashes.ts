@@ -1,7 +1,7 @@
 import { expect, onTestFinished } from 'vitest';
 import { Child } from '../../../src/demo/child.js';
 import { CLI_FILE } from '../../../src/demo/cli.js';
-import { caught, landed, type Rig, stepName, writes } from './rig.js';
+import { caught, landed, type Rig, stepName, write, writes } from './rig.js';
 
 export const MOMENTS = ['before', 'after'] as const;
 export type Moment = (typeof MOMENTS)[number];
@@ -30,6 +30,14 @@ export function setTrap({ s3 }: Rig, step: number, moment: Moment): Trap {
       await landed(await rule.reached);
     },
   };
+}
+
+/** Leaves the state one checkpoint ahead of the lake, with its outbox. */
+export async function crashBeforeDeciding(rig: Rig): Promise<void> {
+  const rule = rig.s3.hold({ ...write('swap head'), times: 1 });
+  const child = startCommand(rig, 'run', '--once');
+  expect(await caught(rule, child), child.output).toBeDefined();
+  await child.stop('SIGKILL');
 }
 
 export function startCommand({ pipeline }: Rig, ...args: string[]): Child {

@@ -3,7 +3,7 @@ import { headKey } from '../../../src/commit/head.js';
 import { SHOP_TABLE, shopSql } from '../../../src/demo/shop.js';
 import { instantAt } from '../../../src/hudi/instant.js';
 import { createDatabase } from '../../support/postgres.js';
-import { setTrap, startCommand } from './crashes.js';
+import { crashBeforeDeciding } from './crashes.js';
 import { exitCodeOf, expectRefusal, RAISE_PRICES, Rig, SNAPSHOT } from './rig.js';
 
 const ONCE = ['run', '--once'];
@@ -48,7 +48,7 @@ test('a table that someone else has written to gets nothing more, from the servi
   expect(await rig.objects(TABLE)).toEqual(begun.table);
 
   await pipeline.store.delete([begun.key]);
-  expect(await setTrap(rig, 0, 'before').spring(startCommand(rig, ...ONCE))).toBe('put staging');
+  await crashBeforeDeciding(rig);
   const completed = await intrude('deltacommit');
   await expectRefusal(rig, ONCE, /ends at instant \d{17}, where lakejoin left it at/, MOVE_IT);
   expect(await rig.objects(TABLE)).toEqual(completed.table);
@@ -94,7 +94,7 @@ test('a deleted table folder stops a running service, and the next run loads it 
 
   // An outbox for the table that is gone must not become the start of the new one.
   await pipeline.sql(RAISE_PRICES);
-  await setTrap(rig, 0, 'before').spring(startCommand(rig, ...ONCE));
+  await crashBeforeDeciding(rig);
   await rig.restore(new Map(), TABLE);
   await pipeline.sync();
   await rig.expectEqual();

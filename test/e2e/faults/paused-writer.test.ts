@@ -12,8 +12,7 @@ import {
   Rig,
   SMALL_SHOP,
   SNAPSHOT,
-  stepName,
-  writes,
+  write,
   SWEEP,
 } from './rig.js';
 
@@ -22,12 +21,6 @@ const STANDBY = 'waiting as a standby';
 interface Machine {
   readonly rig: Rig;
   readonly service: Child;
-}
-
-/** Matches the `nth` write of a kind: in a round, the first is the checkpoint's and the next the compaction's. */
-function write(name: string, nth = 0): Match {
-  const isWrite = writes().where!;
-  return { where: (request) => isWrite(request) && stepName(request) === name, skip: nth };
 }
 
 /** Each list runs on a pair of services, which take turns at being paused. */

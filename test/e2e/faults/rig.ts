@@ -149,6 +149,12 @@ export function writes(): Match {
   return { where };
 }
 
+/** Matches the `nth` write of a kind: in a round, the first is the checkpoint's and the next the compaction's. */
+export function write(name: string, nth = 0): Match {
+  const isWrite = writes().where!;
+  return { where: (request) => isWrite(request) && stepName(request) === name, skip: nth };
+}
+
 /** Names a step without what is random in it. */
 export function stepName({ operation, key }: S3Request): string {
   const kinds = { head: HEAD, staging: STAGED, base: /\.parquet$/, log: /\.log\./, instant: /commit$/ };

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Child } from '../../../src/demo/child.js';
 import { CLI_FILE } from '../../../src/demo/cli.js';
 import { temporaryFolder } from '../../support/folder.js';
-import { setTrap, startCommand } from './crashes.js';
+import { crashBeforeDeciding } from './crashes.js';
 import { localFiles, logged, occurrences, RAISE_PRICES, Rig, SNAPSHOT } from './rig.js';
 
 const CHANGE = `${RAISE_PRICES} where order_id = 1`;
@@ -64,8 +64,8 @@ test('an outbox that a crash has damaged is never published', async () => {
 
   for (const harm of [flip, rm]) {
     await pipeline.sql(CHANGE);
-    await setTrap(rig, 0, 'before').spring(startCommand(rig, 'run', '--once'));
-    const log = [...(await localFiles(outbox)).keys()].find((name) => name.endsWith('.log'))!;
+    await crashBeforeDeciding(rig);
+    const [log] = [...(await localFiles(outbox))].find(([, body]) => body.includes('PAR1'))!;
     await harm(join(outbox, log));
 
     const output = await pipeline.sync();
