@@ -7,6 +7,7 @@ import { DELETED_AT } from '../hudi/deleted-at.js';
 import { readWholeRows } from '../hudi/whole-rows.js';
 import { parseStatement } from '../query/statement.js';
 import { sinkForgotten } from '../sink/sink.js';
+import { lossRefusal } from './holdings.js';
 import { commitMetadata } from './lake.js';
 import type { Parts } from './load.js';
 
@@ -24,8 +25,7 @@ export async function forgetKeptRows(parts: Parts, name: string, condition: stri
   }
 
   const [damage] = await readWholeRows(db, table, 'kept_rows', { where: `${DELETED_AT.name} is not null` });
-  // The session would answer damage with a repair, before the user could restore the file.
-  if (damage) throw new LakejoinError('fatal', damage.message, 'Restore it, or run `lakejoin verify --repair`.');
+  if (damage) throw lossRefusal(name, damage.message);
   await db.run(`create temp table forgotten as from (${select})`).catch((cause: unknown) => {
     const message = `The condition fails: ${duckdbProblem(cause)}`;
     throw asResourceError(cause) ?? new LakejoinError('config', message, remedy, { cause });

@@ -1,4 +1,5 @@
 import type { Database } from '../duckdb/database.js';
+import { LakejoinError } from '../errors.js';
 import type { DamagedFile } from '../hudi/damage.js';
 import { keepsDeleted } from '../hudi/deleted-at.js';
 import type { FileGroupId } from '../hudi/file-names.js';
@@ -38,7 +39,10 @@ export async function readHoldings(
   const keeps = output.definition.keepsDeleted;
   const readLoose = async (groups: readonly FileGroupId[] | undefined): Promise<LooseRows> => {
     const rows = `${into}_loose`;
-    for (const damage of await readWholeRows(db, table, rows, groups && { groups })) warnOfLoss(log, table, damage);
+    for (const damage of await readWholeRows(db, table, rows, groups && { groups })) {
+      if (!isRebuilt) throw lossRefusal(table.name, damage.message);
+      warnOfLoss(log, table, damage);
+    }
     return { table, rows };
   };
   if (isReplaced) {
@@ -49,14 +53,15 @@ export async function readHoldings(
   }
 
   const { slices, damaged } = await readStoredRows(db, table, output, into, { whole: keeps });
-  for (const { message } of damaged.values()) log.warn({ table: table.name }, `${message} Its rows are written again.`);
   const retired = slices.filter((_, index) => damaged.has(index));
+  const loose = keeps && retired.length > 0 ? await readLoose(retired) : undefined;
+  for (const { message } of damaged.values()) log.warn({ table: table.name }, `${message} Its rows are written again.`);
   const counts = await db.rows<{ number: number; rows: number; ordering: number | null }>(`
     select _lj_group as number, count(*)::integer as rows, max(_lj_ordering)::double as ordering from ${into} group by all`);
   return {
     ...none,
     stored: into,
-    loose: keeps && retired.length > 0 ? await readLoose(retired) : undefined,
+    loose,
     groups: counts.map(({ number, rows }) => ({
       number,
       rows,
@@ -70,6 +75,16 @@ export async function readHoldings(
 
 export async function dropHoldings(db: Database, { stored, loose }: Holdings): Promise<void> {
   for (const name of [stored, loose?.rows]) if (name) await db.run(`drop table ${name}`);
+}
+
+/** Once a load has replaced the files, restoring them would no longer bring their kept rows back. */
+export function lossRefusal(table: string, damage: string): LakejoinError {
+  return new LakejoinError(
+    'fatal',
+    `${damage} Going on could lose deleted rows that ${table} keeps.`,
+    `Restore the files, or go on with the kept rows that can still be read: \`lakejoin run --rebuild ${table}\`.`,
+    { summary: `Files of ${table}, which keeps deleted rows, are missing or damaged.` },
+  );
 }
 
 function warnOfLoss(log: Log, { name }: HudiTable, { message }: DamagedFile): void {

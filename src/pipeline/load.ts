@@ -10,10 +10,10 @@ import { columnsToWrite, evolutionOf, refuseObstacles } from '../sink/evolution.
 import { sinkAll } from '../sink/sink.js';
 import { evaluateAll } from '../state/evaluate.js';
 import { copyTables } from './copy.js';
-import { dropHoldings, type Holdings, readHoldings } from './holdings.js';
+import { dropHoldings, type Holdings, lossRefusal, readHoldings } from './holdings.js';
 import { commitMetadata, type Lake } from './lake.js';
 import type { Books, CheckpointResult, Ledger } from './ledger.js';
-import type { Progress } from './progress.js';
+import { instantOf, type Progress } from './progress.js';
 import type { Source } from './source.js';
 
 /** What a checkpoint works with. */
@@ -34,7 +34,11 @@ export async function load(parts: Parts, rebuild: readonly string[]): Promise<Ch
   const { tables, outputs, layout, scales } = source.blueprint;
   for (const output of outputs) {
     const { name } = output.definition;
-    if (!rebuild.includes(name)) refuseObstacles(name, evolutionOf(lake.tableFor(output.definition), output));
+    if (rebuild.includes(name)) continue;
+    const table = lake.tableFor(output.definition);
+    refuseObstacles(name, evolutionOf(table, output));
+    const isGone = !table.lastInstant && instantOf(lake.writer.progress, name);
+    if (isGone && output.definition.keepsDeleted) throw lossRefusal(name, `The table ${name} is not in storage.`);
   }
   await ledger.clear();
   const holdings: Holdings[] = [];

@@ -16,8 +16,7 @@ import { inspect } from './inspect.js';
 import { openTable } from './lake.js';
 import { perform } from './requests.js';
 
-const RESTORE_FIRST =
-  'A repair loses the kept rows that only an unreadable file holds. Restore such files first, if you can.';
+const RESTORE_FIRST = 'A repair stops at an unreadable file, which may hold kept rows. Restore such files first.';
 
 export interface Verdict extends Comparison {
   readonly table: string;

@@ -78,7 +78,7 @@ test('a kept row has every value that it had, under any key, by the stream, a sn
   expect(await read('true')).toEqual(loaded.slice(0, 2));
 });
 
-test('a repair saves the kept rows of damaged file groups, and names the files that it cannot read', async () => {
+test('damage that may cost kept rows stops the pipeline, and a rebuild saves those that can be read', async () => {
   const keeper = await Keeper.create(SQL, items());
   const { store } = keeper.pipeline;
   await keeper.commit('delete from items where id <= 6');
@@ -94,17 +94,21 @@ test('a repair saves the kept rows of damaged file groups, and names the files t
   const files = async (pattern: RegExp) =>
     (await store.list('items/')).map(({ key }) => key).filter((it) => pattern.test(it));
   const spoil = async (key: string) => store.put(key, (await store.get(key))!.body.fill(0x55, 4, 400));
+  // A copy of a whole group puts each of its rows in the table twice.
+  const [original, copy] = [parseDataFilePath((await files(/=R6\/.*\.parquet/))[0]!)!.fileId, newFileId()];
+  for (const key of await files(/=R6\/.*(\.parquet|\.log\.)/)) {
+    await store.put(key.replace(original, copy), (await store.get(key))!.body);
+  }
+  await keeper.resync();
+  expect(keeper.log).toMatch(/=R6\/.* stored twice/);
+  expect(await keeper.kept('items')).toEqual(before);
+
   await store.delete(await files(/=R1\/.*\.log\.2/));
   await spoil((await files(/=R2\/.*\.parquet/)).at(-1)!);
   await store.delete((await files(/=R3\/.*\.log\.1/)).slice(-1));
   await store.delete(await files(/=R4\/.*\.parquet/));
   const lost = [...(await files(/=R5\/.*\.parquet/)), (await files(/=R5\/.*\.log\.1/))[0]!];
   for (const key of lost) await spoil(key);
-  // A copy of a whole group puts each of its rows in the table twice.
-  const [original, copy] = [parseDataFilePath((await files(/=R6\/.*\.parquet/))[0]!)!.fileId, newFileId()];
-  for (const key of await files(/=R6\/.*(\.parquet|\.log\.)/)) {
-    await store.put(key.replace(original, copy), (await store.get(key))!.body);
-  }
   await keeper.commit('delete from items where id = 16');
 
   await keeper.loseState();
@@ -112,13 +116,19 @@ test('a repair saves the kept rows of damaged file groups, and names the files t
     isEqual: false,
     problems: expect.stringContaining('Restore such files'),
   });
-  const repair = await keeper.resync();
+  const refusal = { kind: 'fatal', remedy: expect.stringMatching(/^Restore .*run --rebuild items/) };
+  const damaged = await files(/./);
+  await expect(keeper.resync()).rejects.toMatchObject(refusal);
+  expect(await files(/./)).toEqual(damaged);
+  const repair = await keeper.reload('items');
   expect(keeper.log).toMatch(/=R5\/.* cannot be read.*Any that only an unreadable file holds are lost/);
-  expect(keeper.log).toMatch(/=R6\/.* stored twice/);
   // The time of 9 was in the lost log, and 5 was in no readable file.
   const saved = before.filter(({ id }) => id !== 5).map((row) => (row.id === 9 ? item(9, within(repair)) : row));
   expect(await keeper.kept('items')).toEqual([...saved, { ...item(16, within(repair)), stock: 17 }]);
   expect(await keeper.verify()).toEqual({ isEqual: true, problems: '', kept: [12] });
+
+  await store.delete(await files(/./));
+  await expect(keeper.reload()).rejects.toMatchObject(refusal);
 });
 
 test('kept rows follow an edited query, and are never dropped unasked', async () => {
