@@ -1,3 +1,4 @@
+import { checkCatalog } from '../catalog/check.js';
 import { both } from '../concurrency.js';
 import type { Context } from '../pipeline/context.js';
 import { type Preview, preview } from '../pipeline/preview.js';
@@ -23,6 +24,9 @@ export async function checkPipeline(context: Context): Promise<CheckReport> {
     if (lake) await checkWrites(context, findings);
     if (lake) await checkLake(context, findings);
     else findings.skip('lake', 'The storage cannot be read.');
+    findings.fail('catalog', ...(await checkCatalog(context)));
+    if (config.catalog)
+      findings.pass('catalog', `Glue answers, and the names in ${config.catalog.glue} are not taken.`);
     await checkStateFolder(config, findings);
     await checkPort(config, findings);
   };

@@ -1,9 +1,5 @@
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { checkCatalog } from '../../src/catalog/check.js';
-import { loadConfig } from '../../src/config/load.js';
 import type { Child } from '../../src/demo/child.js';
-import { createContext } from '../../src/pipeline/context.js';
 import { TestGlue } from '../support/glue.js';
 import { TestPipeline } from '../support/pipeline.js';
 
@@ -163,11 +159,10 @@ test('a table that points elsewhere is left alone, and a command says when the c
   await glue.client.createTable({ DatabaseName: glue.database, TableInput });
   const theirs = await glue.table('copy_ro');
 
-  const config = await loadConfig(join(pipeline.folder, 'lakejoin.yaml'));
-  const problems = await checkCatalog(createContext(config, pipeline.store, console, new AbortController().signal));
-  expect(problems.map(({ message }) => message)).toEqual([
-    expect.stringContaining('copy_ro points at s3://flink/copy'),
-  ]);
+  expect(await pipeline.attempt('check')).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/FAIL +catalog .*copy_ro points at s3:\/\/flink\/copy[^]*Found 1 problem/),
+  });
   expect(new Set(glue.takeCalls())).toEqual(new Set(['GetTable']));
 
   expect(await pipeline.attempt('run', '--once')).toMatchObject({
