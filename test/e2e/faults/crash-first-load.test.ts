@@ -24,7 +24,9 @@ async function killAtEachStep(moment: Moment): Promise<void> {
     expect(await rig.stagedFiles()).toEqual([]);
     await trap.landLate();
     await rig.expectEqual();
-    expect(await pipeline.instants(), `${moment} ${step}`).toHaveLength(2);
+    // Uploads begin before the state commits, so a kill at one may leave no outbox, and the load is made again.
+    const commits = step === 'put staging' ? [1, 2] : [2];
+    expect(commits, `${moment} ${step}`).toContain((await pipeline.instants()).length);
 
     await rig.restore(new Map());
     await rm(pipeline.stateFolder, { recursive: true });
