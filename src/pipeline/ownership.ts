@@ -19,6 +19,8 @@ import type { Store } from '../storage/store.js';
 import { type Context, slotName } from './context.js';
 import type { Progress } from './progress.js';
 
+const CLAIM_FORMAT = 1;
+
 type Place = Pick<Context, 'config' | 'store'>;
 
 /** What the head says. A lake that has none has no id yet. */
@@ -34,7 +36,11 @@ export async function ownPublication(sql: Connection, config: Config): Promise<P
 }
 
 export function claimSlot(store: Store, config: Config, pipeline: string): Promise<void> {
-  return store.put(claimKey(config), Buffer.from(pipeline));
+  return store.put(claimKey(config), Buffer.from(claimOf(pipeline)));
+}
+
+function claimOf(pipeline: string): string {
+  return JSON.stringify({ format: CLAIM_FORMAT, pipeline });
 }
 
 /** Whether there is a record that the slot is this lake's. */
@@ -43,7 +49,7 @@ export async function holdsSlot(sql: Connection, { config, store }: Place, lake:
   if (owner && owner === lake.pipeline) return true;
   if (owner && !config.source.publication) return false;
   const claim = (await store.get(claimKey(config)))?.body.toString();
-  return claim !== undefined && claim === lake.pipeline && (await slotStanding(sql, config, lake)) !== 'taken';
+  return !!lake.pipeline && claim === claimOf(lake.pipeline) && (await slotStanding(sql, config, lake)) !== 'taken';
 }
 
 /** Refuses a slot or a publication that another lake may be using. */
