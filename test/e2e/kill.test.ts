@@ -12,8 +12,10 @@ test('after 30 kills at random moments under load, the table equals Postgres', {
   for (let kill = 0; kill < 30; kill++) {
     const service = pipeline.start();
     // A third die as they start and recover, and the rest around their first checkpoint, a second into the stream.
-    const diesEarly = below(3) === 0;
-    if (!diesEarly) await service.waitFor('it streamed', async () => service.output.includes('Streaming'));
+    // Every sixth dies around its second instead, so that the table moves on however slow the machine is.
+    const milestone = kill % 6 === 5 ? 'Checkpoint' : 'Streaming';
+    const diesEarly = below(3) === 0 && milestone === 'Streaming';
+    if (!diesEarly) await service.waitFor(`it logged ${milestone}`, async () => service.output.includes(milestone));
     await sleep(diesEarly ? 300 + below(700) : 950 + below(500));
     expect(await service.stop('SIGKILL')).toBeNull();
     log += service.output;
