@@ -48,7 +48,10 @@ export async function writeChanges(db: Database, draft: CommitDraft, changes: Ne
     if (!group.isNew && !slice?.base) throw new MissingFile(`${table.keyOf(groupKey(group))}_*.parquet`);
     return { ...group, slice, kind: kindOf(group), file: nextFile(group, slice, draft) };
   });
-  const add = (index: number, path: string): void => {
+  // A log that holds only deletes keeps this path.
+  const paths = targets.map(({ fileId }) => join(draft.folder, `.${fileId}.log`));
+  const add = (index: number): void => {
+    const path = paths[index]!;
     const { file, slice, inserts, updates, deletes } = targets[index]!;
     const previous = slice?.base && {
       baseInstant: slice.base.baseInstant,
@@ -58,15 +61,6 @@ export async function writeChanges(db: Database, draft: CommitDraft, changes: Ne
     draft.add(path, { file, bytes: statSync(path).size, inserts, updates, deletes, previous });
   };
   const rowCounts = targets.map(({ inserts, updates }) => inserts + updates);
-
-  // The deletes are made first, so that each file is finished, and can be uploaded, as soon as its rows are written.
-  const deletesOf = (index: number): string => join(draft.folder, `.${targets[index]!.fileId}.log`);
-  if (targets.some(({ deletes }) => deletes > 0)) {
-    for await (const [index, keys] of deletedKeys(db, draft, changes)) {
-      appendFileSync(deletesOf(index), deleteBlock(instant, draft.fileSchema, targets[index]!.partition, keys));
-    }
-  }
-  for (const [index, rows] of rowCounts.entries()) if (rows === 0) add(index, deletesOf(index));
 
   for await (const pass of passesOf(db, changes.relation, rowCounts, changes.rowBytes)) {
     for (const kind of ['base', 'short base', 'log'] as const) {
@@ -80,11 +74,18 @@ export async function writeChanges(db: Database, draft: CommitDraft, changes: Ne
         const { path } = files.get(index)!;
         if (kind === 'short base') await trimPadding(path);
         if (kind === 'log') frameAsDataBlock(path, draft);
-        if (targets[index]!.deletes > 0) appendFileSync(path, readFileSync(deletesOf(index)));
-        add(index, path);
+        paths[index] = path;
+        if (targets[index]!.deletes === 0) add(index);
       }
     }
   }
+
+  // Last, so that the keys' strings are not in memory while the rows are sorted.
+  if (!targets.some(({ deletes }) => deletes > 0)) return;
+  for await (const [index, keys] of deletedKeys(db, draft, changes)) {
+    appendFileSync(paths[index]!, deleteBlock(instant, draft.fileSchema, targets[index]!.partition, keys));
+  }
+  for (const [index, { deletes }] of targets.entries()) if (deletes > 0) add(index);
 }
 
 /** The rows of some targets, with Hudi's meta columns. */
