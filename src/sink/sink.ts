@@ -141,6 +141,10 @@ async function collectDiff(
 async function writeDiff(db: Database, output: Output, diff: string, options: SinkOptions): Promise<FileGroupState[]> {
   const { changes, groups, rowBytes } = await placeRows(db, output, diff, options.groups);
   const { keepsDeleted } = output.definition;
+  // Before the files: compressing the index and writing deletes each take memory that DuckDB does not count.
+  options.churn.appended += await db.run(`
+    insert into ${indexOf(output)} select ${indexColumns(output)}, _lj_group, false
+    from placed where _lj_stays ${keepsDeleted ? 'and _lj_deleted is null' : ''}`);
   if (changes.length > 0) {
     const values = output.columns.map(({ name }, index) => `c${index} as ${identifier(name)}`);
     if (keepsDeleted) values.push(`_lj_deleted as ${DELETED_AT.name}`);
@@ -150,9 +154,6 @@ async function writeDiff(db: Database, output: Output, diff: string, options: Si
       from placed)`;
     await writeChanges(db, await options.draft(), { relation, groups: changes, rowBytes });
   }
-  options.churn.appended += await db.run(`
-    insert into ${indexOf(output)} select ${indexColumns(output)}, _lj_group, false
-    from placed where _lj_stays ${keepsDeleted ? 'and _lj_deleted is null' : ''}`);
   if (keepsDeleted) await updateKeptIndex(db, output, options.churn);
   await dropPlacements(db);
   await db.run('drop table if exists diff; drop table if exists fresh');
