@@ -45,3 +45,9 @@ export function messageOf(error: unknown): string {
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error ? String(error.code) : undefined;
 }
+
+/** Any other failure is a defect. `prefix` says what it has stopped. */
+export function asLakejoinError(cause: unknown, prefix = ''): LakejoinError {
+  if (cause instanceof LakejoinError) return cause;
+  return new LakejoinError('fatal', prefix + messageOf(cause), 'This is a defect. Please report it.', { cause });
+}

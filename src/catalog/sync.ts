@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import PQueue from 'p-queue';
 import { LeaseLost, readHead } from '../commit/head.js';
 import type { CatalogConfig } from '../config/config.js';
-import { LakejoinError, messageOf } from '../errors.js';
+import { asLakejoinError, LakejoinError } from '../errors.js';
 import type { HudiTable } from '../hudi/table.js';
 import type { Context } from '../pipeline/context.js';
 import type { CommitEvent } from '../pipeline/events.js';
@@ -86,7 +86,13 @@ export class CatalogSync {
   async #run(standing: Standing): Promise<void> {
     standing.isRunning = true;
     for (let failures = 0; standing.isDue && !this.#ended.aborted;) {
-      const error = await this.#queue.add(() => this.#attempt(standing)).then(() => undefined, asLakejoinError);
+      // Not even a defect here may stop ingestion.
+      const error = await this.#queue
+        .add(() => this.#attempt(standing))
+        .then(
+          () => undefined,
+          (cause: unknown) => asLakejoinError(cause, 'The catalog cannot be kept current: '),
+        );
       if (this.#ended.aborted) break;
       failures = error ? failures + 1 : 0;
       this.#report(standing, error);
@@ -141,11 +147,4 @@ export class CatalogSync {
     if (activity.catalogError && !this.#error) log.info({}, 'The catalog is current again');
     activity.catalogError = this.#error;
   }
-}
-
-/** Not even a defect here may stop ingestion. */
-function asLakejoinError(cause: unknown): LakejoinError {
-  if (cause instanceof LakejoinError) return cause;
-  const message = `The catalog cannot be kept current: ${messageOf(cause)}`;
-  return new LakejoinError('fatal', message, 'This is a defect. Please report it.', { cause });
 }

@@ -1,5 +1,4 @@
-/** The border with the caller's code: its failures stay out, and ours leave as `LakejoinError`s. */
-import { LakejoinError, messageOf } from '../errors.js';
+/** The border with the caller's code: its failures stay out. */
 import type { Log } from '../log.js';
 
 /** Calls code that may throw, or give a promise that rejects. It does not wait for that promise. */
@@ -10,9 +9,4 @@ export function callSafely(call: () => unknown, onFailure: (error: unknown) => v
 export function guardLog(log: Log | undefined): Log {
   const at = (level: keyof Log) => (fields: object, message: string) => callSafely(() => log?.[level](fields, message));
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
-}
-
-export function asLakejoinError(cause: unknown): LakejoinError {
-  if (cause instanceof LakejoinError) return cause;
-  return new LakejoinError('fatal', messageOf(cause), 'This is a defect. Please report it.', { cause });
 }

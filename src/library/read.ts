@@ -1,8 +1,7 @@
 import type { RecordBatch } from 'apache-arrow';
 import type { Config } from '../config/config.js';
 import { identifier, identifiers, literal } from '../duckdb/quote.js';
-import { LakejoinError } from '../errors.js';
-import { asLakejoinError } from './guards.js';
+import { asLakejoinError, LakejoinError } from '../errors.js';
 import type { QueryOptions, ReadOptions, Value } from './types.js';
 
 /** Each loop over it runs the query anew. Every failure, even that of `sql`, comes out of the loop. */

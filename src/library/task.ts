@@ -1,10 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import type { Config } from '../config/config.js';
-import { LakejoinError } from '../errors.js';
+import { asLakejoinError, LakejoinError } from '../errors.js';
 import type { Log } from '../log.js';
 import { type Activity, type Context, createContext } from '../pipeline/context.js';
 import { openStore } from '../storage/open.js';
-import { asLakejoinError } from './guards.js';
 
 /** Work that runs as a command does in a process of its own: with its own storage client, and its own bid for the lease. */
 export class Task<Result> {
