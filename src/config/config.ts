@@ -1,4 +1,5 @@
 import type { StoreLocation } from '../storage/store.js';
+import type { FunctionConfig, KafkaConfig, StreamConfig, TopicConfig, TopicTableConfig } from './kafka-config.js';
 
 /** A checked `lakejoin.yaml`: defaults filled in, paths absolute, SQL files read. */
 export interface Config {
@@ -12,7 +13,14 @@ export interface Config {
   readonly memoryBytes: number;
   readonly http: { readonly host: string; readonly port: number } | false;
   readonly catalog?: CatalogConfig | undefined;
+  /** The tables that read Postgres. */
   readonly tables: readonly TableConfig[];
+  /** Present if there are topics. */
+  readonly kafka?: KafkaConfig | undefined;
+  readonly topics: readonly TopicConfig[];
+  readonly functions: readonly FunctionConfig[];
+  readonly streams: readonly StreamConfig[];
+  readonly topicTables: readonly TopicTableConfig[];
 }
 
 export interface CatalogConfig {

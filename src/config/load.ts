@@ -34,6 +34,10 @@ export async function checkConfig(document: ConfigDocument, folder: string, env:
     http: settings.http,
     catalog: catalogOf(document, settings),
     tables: await tablesOf(document, settings),
+    topics: [],
+    functions: [],
+    streams: [],
+    topicTables: [],
   };
 }
 

@@ -1,5 +1,5 @@
 import { Counter, Gauge, Registry } from '../packages/prometheus.js';
-import type { Phase } from '../pipeline/context.js';
+import type { Phase } from '../host.js';
 import type { LiveStatus, Monitor } from '../status/monitor.js';
 import type { TableStatus } from '../status/tables.js';
 import type { TableTotals } from '../status/totals.js';

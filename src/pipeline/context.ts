@@ -3,18 +3,13 @@ import { join } from 'node:path';
 import { Candidate } from '../commit/candidate.js';
 import type { Config } from '../config/config.js';
 import type { LakejoinError } from '../errors.js';
+import type { Host, Standing } from '../host.js';
 import type { Log } from '../log.js';
 import type { Store } from '../storage/store.js';
 import type { CopyProgress, PipelineEvents } from './events.js';
 import type { Progress } from './progress.js';
 
-export type Phase = 'starting' | 'standby' | 'loading' | 'streaming' | 'retrying' | 'blocked';
-
-/** What the process is doing, for whoever asks. */
-export interface Activity {
-  phase: Phase;
-  /** Why it is retrying or blocked. */
-  error?: LakejoinError | undefined;
+export interface Activity extends Standing {
   /** Of the load that is under way, once it has its snapshot. */
   copy?: CopyProgress | undefined;
   /** Why the catalog is behind the lake. Ingestion goes on, so it has no bearing on the phase. */
@@ -22,15 +17,11 @@ export interface Activity {
 }
 
 /** What lasts as long as the process. */
-export interface Context {
-  readonly config: Config;
+export interface Context extends Host {
   readonly store: Store;
-  readonly log: Log;
   readonly activity: Activity;
   readonly events: EventEmitter<PipelineEvents>;
   readonly candidate: Candidate<Progress>;
-  /** Asks the process to finish what it can finish soon, and end. */
-  readonly stop: AbortSignal;
 }
 
 export function createContext(config: Config, store: Store, log: Log, stop: AbortSignal): Context {

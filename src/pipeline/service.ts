@@ -3,6 +3,7 @@ import { LeaseLost } from '../commit/head.js';
 import { LakejoinError } from '../errors.js';
 import { DamagedFile } from '../hudi/damage.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
+import { keepTrying, mayPass, type Retries } from '../retry.js';
 import type { Context } from './context.js';
 import { Ingestion } from './ingestion.js';
 import { execute, mailboxOf, replyWith } from './requests.js';
@@ -12,19 +13,20 @@ import { checkStandby, shedState } from './standby.js';
 const STANDBY_POLL_MS = 1000;
 /** With the lease's renewals, an idle service stays under one request a second. */
 const REQUEST_POLL_MS = 4000;
-const FIRST_RETRY_MS = 250;
-const LONGEST_RETRY_MS = 30_000;
 
 /** Keeps the lake current until it is told to stop. Once it has started, it outlasts outages and blocked rows. */
-export async function runService(context: Context, rebuild: readonly string[]): Promise<void> {
-  const { activity, log, stop } = context;
+export function runService(context: Context, rebuild: readonly string[]): Promise<void> {
+  const { activity, events, log, stop } = context;
   const pending = { rebuild };
   let hasStarted = false;
-  let failures = 0;
   let servedAt = performance.now();
-  while (!stop.aborted) {
-    let waitMs = STANDBY_POLL_MS;
-    try {
+  const retries: Retries = {
+    standing: activity,
+    isPassing: (error) => error instanceof SnapshotNeeded || error instanceof LeaseLost || mayPass(error, hasStarted),
+    onFailure: (error) => events.emit('failure', error),
+  };
+  return keepTrying(context, retries, async () => {
+    while (!stop.aborted) {
       const served = await Session.attempt(context, (session) =>
         serve(session, pending, () => (hasStarted = true)).finally(() => (servedAt = performance.now())),
       );
@@ -34,23 +36,9 @@ export async function runService(context: Context, rebuild: readonly string[]): 
       if (activity.phase !== 'standby') log.info({}, 'Another process is the writer; waiting as a standby');
       Object.assign(activity, { phase: 'standby', error: undefined });
       hasStarted = true;
-    } catch (error) {
-      if (error === stop.reason) return;
-      if (!isPassing(error, hasStarted)) throw error;
-      failures = activity.error ? failures + 1 : 0;
-      waitMs = Math.min(FIRST_RETRY_MS * 2 ** failures, LONGEST_RETRY_MS);
-      Object.assign(activity, { phase: error.kind === 'blocked' ? 'blocked' : 'retrying', error });
-      context.events.emit('failure', error);
-      log[error.kind === 'blocked' ? 'error' : 'warn']({ remedy: error.remedy, retryInMs: waitMs }, error.message);
+      await sleep(STANDBY_POLL_MS, undefined, { signal: stop }).catch(() => undefined);
     }
-    await sleep(waitMs, undefined, { signal: stop }).catch(() => undefined);
-  }
-}
-
-/** At the start, an unreachable server is more likely a mistake than an outage. */
-function isPassing(error: unknown, hasStarted: boolean): error is LakejoinError {
-  if (error instanceof SnapshotNeeded || error instanceof LeaseLost) return true;
-  return error instanceof LakejoinError && (error.kind === 'blocked' || (error.kind === 'unavailable' && hasStarted));
+  });
 }
 
 async function serve(session: Session, pending: { rebuild: readonly string[] }, onStarted: () => void): Promise<void> {

@@ -1,6 +1,7 @@
 import type { Head } from '../commit/head.js';
 import type { Writer } from '../commit/writer.js';
-import type { Context, Phase } from '../pipeline/context.js';
+import type { Phase } from '../host.js';
+import type { Context } from '../pipeline/context.js';
 import type { CopyProgress } from '../pipeline/events.js';
 import type { Progress } from '../pipeline/progress.js';
 import { type Problem, problemOf } from './problem.js';

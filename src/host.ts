@@ -1,0 +1,20 @@
+import type { Config } from './config/config.js';
+import type { LakejoinError } from './errors.js';
+import type { Log } from './log.js';
+
+/** What every duty of the process has: the tables of Postgres, the tables of topics, and each stream. */
+export interface Host {
+  readonly config: Config;
+  readonly log: Log;
+  /** Asks the process to finish what it can finish soon, and end. */
+  readonly stop: AbortSignal;
+}
+
+export type Phase = 'starting' | 'standby' | 'loading' | 'streaming' | 'retrying' | 'blocked';
+
+/** What a duty is doing, for whoever asks. Duties fail and recover apart. */
+export interface Standing {
+  phase: Phase;
+  /** Why it is retrying or blocked. */
+  error?: LakejoinError | undefined;
+}
