@@ -18,3 +18,12 @@ export interface Standing {
   /** Why it is retrying or blocked. */
   error?: LakejoinError | undefined;
 }
+
+export function countDuties({ tables, topicTables, streams }: Config): number {
+  return Math.min(tables.length, 1) + Math.min(topicTables.length, 1) + streams.length;
+}
+
+/** Each duty's part of the memory budget, in bytes. */
+export function memoryShare(config: Config): number {
+  return config.memoryBytes / countDuties(config);
+}

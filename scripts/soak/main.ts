@@ -7,6 +7,7 @@ import { Command } from 'commander';
 import pg from 'pg';
 import { stringify } from 'yaml';
 import { loadConfig } from '../../src/config/load.js';
+import { storageOf } from '../../src/config/tables.js';
 import { PrivatePostgres } from '../../src/demo/private-postgres.js';
 import { shopSql } from '../../src/demo/shop.js';
 import { Database } from '../../src/duckdb/database.js';
@@ -57,7 +58,7 @@ async function soak(folder: string, url: string, sql: pg.Client): Promise<boolea
   const settings = { source: { postgres: url }, storage: { url: './lake' }, retain: '2h', tables: TABLES };
   await writeFile(file, stringify({ name: 'soak', ...settings }));
   const config = { ...(await loadConfig(file)), checkpointMs: WAIT_MS };
-  const store = await openStore(config.storage);
+  const store = await openStore(storageOf(config));
   const [messages, stopping, random] = [new EventEmitter(), new AbortController(), new Random(options.seed)];
   setMaxListeners(0, stopping.signal);
   const skip = takeOverClocks();

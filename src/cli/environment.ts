@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { loadConfig } from '../config/load.js';
+import { storageOf } from '../config/tables.js';
 import { LakejoinError } from '../errors.js';
 import { type Context, createContext } from '../pipeline/context.js';
 import { openStore } from '../storage/open.js';
@@ -35,6 +36,6 @@ export function stopSignal(): AbortSignal {
 export async function withContext(options: GlobalOptions, work: (context: Context) => Promise<void>): Promise<void> {
   const stop = stopSignal();
   const config = await loadConfig(options.config);
-  const [store, log] = await Promise.all([openStore(config.storage), createLog()]);
+  const [store, log] = await Promise.all([openStore(storageOf(config)), createLog()]);
   await work(createContext(config, store, log, stop)).finally(() => store.close());
 }

@@ -5,13 +5,14 @@ import type { FunctionConfig, KafkaConfig, StreamConfig, TopicConfig, TopicTable
 export interface Config {
   readonly name: string;
   readonly source: SourceConfig;
-  readonly storage: StoreLocation;
+  /** Present if there are tables. */
+  readonly storage?: StoreLocation | undefined;
   readonly stateFolder: string;
   readonly checkpointMs: number;
   /** How long replaced files are kept. */
   readonly retainMs: number;
   readonly memoryBytes: number;
-  readonly http: { readonly host: string; readonly port: number } | false;
+  readonly http: Address | false;
   readonly catalog?: CatalogConfig | undefined;
   /** The tables that read Postgres. */
   readonly tables: readonly TableConfig[];
@@ -21,6 +22,11 @@ export interface Config {
   readonly functions: readonly FunctionConfig[];
   readonly streams: readonly StreamConfig[];
   readonly topicTables: readonly TopicTableConfig[];
+}
+
+export interface Address {
+  readonly host: string;
+  readonly port: number;
 }
 
 export interface CatalogConfig {

@@ -41,7 +41,11 @@ export function sectionSchema(description: string, properties: JsonSchema, requi
   return { description, ...presence, properties, additionalProperties: false };
 }
 
-export function mapSchema(description: string, names: string, value: JsonSchema, isRequired: boolean): JsonSchema {
-  const presence = isRequired ? { type: 'object', minProperties: 1 } : { type: ['object', 'null'] };
-  return { description, ...presence, propertyNames: { pattern: `^(${names})$` }, additionalProperties: value };
+export function mapSchema(description: string, names: string, value: JsonSchema): JsonSchema {
+  return {
+    description,
+    type: ['object', 'null'],
+    propertyNames: { pattern: `^(${names})$` },
+    additionalProperties: value,
+  };
 }

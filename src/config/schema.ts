@@ -1,23 +1,22 @@
-import { closest } from 'fastest-levenshtein';
-import { z } from 'zod';
 import type { StoreLocation } from '../storage/store.js';
 import type { CatalogConfig, Config } from './config.js';
 import type { ConfigDocument } from './document.js';
 import * as json from './json-schema.js';
-import { Mistake } from './mistake.js';
+import { kafkaKeys, type KafkaSettings } from './kafka-schema.js';
+import { type Key, keyMakers, listOf, mapOf, readKeys, secret, section } from './keys.js';
 import * as values from './values.js';
-import { type Environment, substitute } from './variables.js';
+import type { Environment } from './variables.js';
 
 /** The file's keys, each checked by itself. */
-export interface Settings {
+export interface Settings extends KafkaSettings {
   readonly name: string;
   /** `postgres` is as written, with its variables. */
   readonly source: {
-    readonly postgres: string;
+    readonly postgres?: string;
     readonly publication?: string;
     readonly columns: Record<string, string>;
   };
-  readonly storage: { readonly url: StoreLocation; readonly endpoint?: string; readonly region?: string };
+  readonly storage: { readonly url?: StoreLocation; readonly endpoint?: string; readonly region?: string };
   readonly state: string;
   readonly checkpoint: number;
   readonly retain: number;
@@ -35,68 +34,49 @@ export interface TableSettings {
   readonly partition_by: string[];
   readonly precombine: string;
   readonly deletes: 'apply' | 'keep';
-}
-
-type Parse<Value> = (text: string) => Value;
-
-/** A key as the loader reads it, and as an editor is told of it. */
-interface Key<Value> {
-  readonly reader: z.ZodType<Value>;
-  readonly schema: json.JsonSchema;
-  readonly isRequired: boolean;
+  readonly order_by?: string;
+  readonly dead_letter?: string;
 }
 
 /** Paths are relative to `folder`. */
 export function readSettings(document: ConfigDocument, env: Environment, folder: string): Settings {
-  const result = settingsKeys(env, folder).reader.safeParse(document.content ?? {});
-  if (result.success) return result.data;
-  const mistakes = result.error.issues.map(locate);
-  // A misspelt key also leaves the right one missing: the spelling is the cause.
-  const { path, mistake } = mistakes.find(({ isUnknownKey }) => isUnknownKey) ?? mistakes[0]!;
-  throw document.error(path, mistake);
+  return readKeys(document, settingsKeys(env, folder));
 }
 
 /** The content of lakejoin.schema.json. */
 export function configJsonSchema(): json.JsonSchema {
-  return { $schema: 'http://json-schema.org/draft-07/schema#', title: 'lakejoin.yaml', ...settingsKeys({}, '').schema };
+  const holding = (key: string): json.JsonSchema => ({ type: 'object', required: [key] });
+  return {
+    $schema: 'http://json-schema.org/draft-07/schema#',
+    title: 'lakejoin.yaml',
+    ...settingsKeys({}, '').schema,
+    if: { required: ['kafka'] },
+    else: {
+      required: ['source', 'storage', 'tables'],
+      properties: {
+        source: holding('postgres'),
+        storage: holding('url'),
+        tables: { type: 'object', minProperties: 1 },
+      },
+    },
+  };
 }
 
 function settingsKeys(env: Environment, folder: string): Key<Settings> {
-  // An empty value counts as none, so that `${NAME:-}` can stand for a key's default.
-  const field = <Value>(parse: Parse<Value>, ifEmpty: () => Value): z.ZodType<Value> =>
-    checked((value) => {
-      const text = substitute(scalar(value), env).trim();
-      return text ? parse(text) : ifEmpty();
-    });
-  const required = <Value>(parse: Parse<Value>, example: string, hint: json.Hint): Key<Value> =>
-    leaf(
-      field(parse, () => missing(example)),
-      hint,
-      true,
-    );
-  const defaulted = <Value>(parse: Parse<Value>, text: string, hint: json.Hint): Key<Value> =>
-    leaf(
-      field(parse, () => parse(text)),
-      hint,
-      false,
-      text,
-    );
-  const optional = <Value>(parse: Parse<Value>, description: string): Key<Value | undefined> =>
-    leaf(
-      field(parse, () => undefined),
-      { description },
-      false,
-    );
-  const path: Parse<string> = (text) => values.localPath(text, folder);
+  const makers = keyMakers(env, folder);
+  const { required, defaulted, optional, path } = makers;
   const column = required(values.hudiName, 'the name of a column', {
     description: 'A column.',
     pattern: json.NAME_PATTERN,
   });
 
   const table = section('A lake table. Without a query, it replicates a Postgres table.', {
-    query: optional((text) => text, "One SELECT over the Postgres tables, in DuckDB's dialect."),
+    query: optional((text) => text, "One SELECT over the Postgres tables or a topic, in DuckDB's dialect."),
     file: optional(path, 'Instead of query: the path of a file that holds it.'),
-    from: optional(values.sourceTable, 'Instead of query: the Postgres table to replicate, as table or schema.table.'),
+    from: optional(
+      values.sourceTable,
+      'Instead of query: the topic, or the Postgres table as table or schema.table, to replicate.',
+    ),
     key: listOf('The output columns that identify a row. Required with a query.', column),
     partition_by: listOf('The output columns that partition the table.', column),
     precombine: defaulted(values.hudiName, 'operation_ts', {
@@ -108,8 +88,12 @@ function settingsKeys(env: Environment, folder: string): Key<Settings> {
       pattern: '[aA][pP][pP][lL][yY]|[kK][eE][eE][pP]',
       examples: ['apply', 'keep'],
     }),
+    order_by: optional(
+      values.hudiName,
+      'Makes it read a topic. Of two rows with one key, the higher in this column wins.',
+    ),
+    dead_letter: optional(values.kafkaName, 'With order_by: the topic for messages that cannot be processed.'),
   });
-  const postgres = checked((value) => scalar(value) || missing('a connection URL, such as ${DATABASE_URL}'));
   const columnType = required(values.columnType, 'a type, such as DOUBLE', {
     description: 'A DuckDB type.',
     examples: ['DOUBLE', 'VARCHAR', 'DECIMAL(38,12)'],
@@ -120,31 +104,22 @@ function settingsKeys(env: Environment, folder: string): Key<Settings> {
       pattern: `[a-z0-9_]{1,${values.LONGEST_PIPELINE_NAME}}`,
     }),
     source: section('The Postgres database.', {
-      postgres: leaf(
-        postgres,
-        {
-          description: 'A connection URL as libpq reads it. What it leaves out comes from the PG* variables.',
-          pattern: 'postgres(ql)?://.*',
-          examples: ['${DATABASE_URL}'],
-        },
-        true,
-      ),
+      postgres: secret({
+        description: 'A connection URL as libpq reads it. What it leaves out comes from the PG* variables.',
+        pattern: 'postgres(ql)?://.*',
+        examples: ['${DATABASE_URL}'],
+      }),
       publication: optional(
         values.publicationName,
         'A publication that someone else keeps. With it, the role needs only REPLICATION and SELECT.',
       ),
-      columns: mapOf(
-        'Types that replace the default mapping, by table.column.',
-        '[^.]+(\\.[^.]+){1,2}',
-        columnType,
-        false,
-      ),
+      columns: mapOf('Types that replace the default mapping, by table.column.', '[^.]+(\\.[^.]+){1,2}', columnType),
     }),
     storage: section('Where the tables go.', {
-      url: required((text) => values.storageUrl(text, folder), 's3://bucket/prefix, or a folder such as ./lake', {
-        description: 's3://bucket/prefix, or a folder. A table lives at <url>/<table>.',
-        examples: ['s3://bucket/prefix', './lake'],
-      }),
+      url: optional(
+        (text) => values.storageUrl(text, folder),
+        's3://bucket/prefix, or a folder such as ./lake. A table lives at <url>/<table>.',
+      ),
       endpoint: optional(values.endpointUrl, 'The HTTP address of a store other than Amazon S3.'),
       region: optional(values.regionName, "The bucket's region."),
     }),
@@ -169,93 +144,7 @@ function settingsKeys(env: Environment, folder: string): Key<Settings> {
       endpoint: optional(values.endpointUrl, "The HTTP address of Glue, if not Amazon's."),
       region: optional(values.regionName, "Glue's region. By default that of the storage."),
     }),
-    tables: mapOf('The lake tables, by name.', json.NAME_PATTERN, table, true),
+    tables: mapOf('The lake tables, by name.', json.NAME_PATTERN, table),
+    ...kafkaKeys(makers),
   });
-}
-
-function leaf<Value>(reader: z.ZodType<Value>, hint: json.Hint, isRequired: boolean, fallback?: string): Key<Value> {
-  return { reader, schema: json.scalarSchema(hint, isRequired, fallback), isRequired };
-}
-
-function section<Values>(description: string, shape: { [Name in keyof Values]: Key<Values[Name]> }): Key<Values> {
-  const entries = Object.entries<Key<unknown>>(shape);
-  const each = <Part>(part: (key: Key<unknown>) => Part): Record<string, Part> =>
-    Object.fromEntries(entries.map(([name, key]) => [name, part(key)]));
-  const keys = Object.keys(shape);
-  const required = entries.flatMap(([name, { isRequired }]) => (isRequired ? name : []));
-  const advise = (issue: z.core.$ZodRawIssue): string =>
-    issue.code === 'unrecognized_keys'
-      ? `The nearest valid key is ${closest(issue.keys[0]!.toLowerCase(), keys)}. Valid here: ${keys.join(', ')}.`
-      : `Indent its keys on the lines below, each as "key: value". Valid here: ${keys.join(', ')}.`;
-  const filled = (value: unknown): unknown =>
-    value === null || isMap(value) ? { ...each(() => null), ...value } : value;
-  const strict = z.strictObject(
-    each(({ reader }) => reader),
-    { error: advise },
-  );
-  return {
-    reader: z.preprocess(filled, strict) as z.ZodType<Values>,
-    schema: json.sectionSchema(
-      description,
-      each(({ schema }) => schema),
-      required,
-    ),
-    isRequired: required.length > 0,
-  };
-}
-
-/** The loader checks the names, and that a map which is required has entries, once it has read every key. */
-function mapOf<Value>(
-  description: string,
-  names: string,
-  value: Key<Value>,
-  isRequired: boolean,
-): Key<Record<string, Value>> {
-  const record = z.record(z.string(), value.reader, {
-    error: 'Indent its entries on the lines below, each as "name: …".',
-  });
-  const reader = z.preprocess((entries) => entries ?? {}, record);
-  return { reader, schema: json.mapSchema(description, names, value.schema, isRequired), isRequired };
-}
-
-/** One value counts as a list of one. */
-function listOf<Value>(description: string, item: Key<Value>): Key<Value[]> {
-  const reader = z.preprocess(asList, z.array(item.reader));
-  return { reader, schema: json.listSchema(description, item.schema), isRequired: false };
-}
-
-function checked<Value>(parse: (value: unknown) => Value): z.ZodType<Value> {
-  return z.unknown().transform((value, context) => {
-    try {
-      return parse(value);
-    } catch (mistake) {
-      if (!(mistake instanceof Mistake)) throw mistake;
-      context.addIssue({ code: 'custom', params: { mistake } });
-      return z.NEVER;
-    }
-  });
-}
-
-function locate(issue: z.core.$ZodIssue): { path: PropertyKey[]; mistake: Mistake; isUnknownKey?: boolean } {
-  const { path, message } = issue;
-  if (issue.code === 'custom') return { path, mistake: issue.params!.mistake as Mistake };
-  if (issue.code !== 'unrecognized_keys') return { path, mistake: new Mistake('must be a map', message) };
-  return { path: [...path, issue.keys[0]!], mistake: new Mistake('is not a known key', message), isUnknownKey: true };
-}
-
-function scalar(value: unknown): string {
-  if (value === null || typeof value === 'string') return value ?? '';
-  throw new Mistake('must be one value, not a list or a map', 'Put it in quotes if it holds ": " or brackets.');
-}
-
-function missing(example: string): never {
-  throw new Mistake('is missing', `Set it to ${example}.`);
-}
-
-function isMap(value: unknown): value is object {
-  return typeof value === 'object' && !Array.isArray(value);
-}
-
-function asList(value: unknown): unknown {
-  return Array.isArray(value) ? value : value === null ? [] : [value];
 }

@@ -1,4 +1,5 @@
 import { LakejoinError } from '../errors.js';
+import type { StoreLocation } from '../storage/store.js';
 import type { Config } from './config.js';
 
 /** The one table named, or all. */
@@ -7,4 +8,11 @@ export function chooseTables({ tables }: Config, name: string | undefined): stri
   if (name === undefined) return names;
   if (names.includes(name)) return [name];
   throw new LakejoinError('config', `The config has no table named ${name}.`, `Choose among ${names.join(', ')}.`);
+}
+
+/** For the commands that are about the lake. */
+export function storageOf({ storage }: Config): StoreLocation {
+  if (storage) return storage;
+  const remedy = 'This command is about tables in a lake. Name another config with -c FILE, or set storage.url.';
+  throw new LakejoinError('config', 'The config has no storage.', remedy);
 }

@@ -3,7 +3,7 @@ import { identifier } from '../duckdb/quote.js';
 import { parseUrl } from '../postgres/libpq/url.js';
 import { foldCase } from '../sql/names.js';
 import type { StoreLocation } from '../storage/store.js';
-import type { Config } from './config.js';
+import type { Address, Config } from './config.js';
 import { Mistake } from './mistake.js';
 import { parseDuration, parseSize } from './units.js';
 
@@ -66,9 +66,14 @@ function bounded(
 
 export function httpAddress(text: string): Config['http'] {
   if (text.toLowerCase() === 'false') return false;
-  const [, ipv6, host, port] = /^(?:(?:\[([\da-fA-F:.]+)\]|([\w.-]+)):)?(\d{1,5})$/.exec(text) ?? [];
-  if (port !== undefined && Number(port) <= 65535) return { host: ipv6 ?? host ?? '127.0.0.1', port: Number(port) };
+  const address = parseAddress(text);
+  if (address) return address;
   throw new Mistake('is not an address to listen on', 'Write a host and a port, such as 127.0.0.1:9464, or false.');
+}
+
+function parseAddress(text: string): Address | undefined {
+  const [, ipv6, host, port] = /^(?:(?:\[([\da-fA-F:.]+)\]|([\w.-]+)):)?(\d{1,5})$/.exec(text) ?? [];
+  return Number(port) <= 65535 ? { host: ipv6 ?? host ?? '127.0.0.1', port: Number(port) } : undefined;
 }
 
 export function postgresUrl(text: string): string {
@@ -153,4 +158,33 @@ export function oneOf<const Choice extends string>(choices: readonly Choice[]): 
     if (choice) return choice;
     throw new Mistake('is not a known choice', `Choose among ${choices.join(', ')}.`);
   };
+}
+
+export function wholeNumber(least: number, most: number): (text: string) => number {
+  const parse = (text: string): number | undefined => (/^\d+$/.test(text) ? Number(text) : undefined);
+  return bounded(parse, `${least}`, `${most}`, 'a whole number', `Give one from ${least} to ${most}.`);
+}
+
+/** The name of a topic or a consumer group. */
+export function kafkaName(text: string): string {
+  if (/^(?!\.\.?$)[\w.-]{1,249}$/.test(text)) return text;
+  throw new Mistake('is not a name that Kafka accepts', 'Use up to 249 ASCII letters, digits and the signs . _ -');
+}
+
+/** Several may be given with commas between them, as Kafka's own tools take them. */
+export function brokerAddresses(text: string): Address[] {
+  return text.split(',').map((part) => {
+    const address = part.includes(':') && parseAddress(part.trim());
+    if (address) return address;
+    throw new Mistake('is not the address of a broker', 'Write a host and a port with no scheme, such as kafka:9092.');
+  });
+}
+
+/** The name by which SQL knows a topic or a function. */
+export function sqlName(text: string): string {
+  if (/^[A-Za-z_]\w*$/.test(text) && text.length <= LONGEST_NAME) return text;
+  throw new Mistake(
+    'is not a plain name for SQL',
+    `Use up to ${LONGEST_NAME} ASCII letters, digits and underscores. A topic's name in Kafka goes under topic.`,
+  );
 }

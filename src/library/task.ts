@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Config } from '../config/config.js';
+import { storageOf } from '../config/tables.js';
 import { asLakejoinError, LakejoinError } from '../errors.js';
 import type { Log } from '../log.js';
 import { type Activity, type Context, createContext } from '../pipeline/context.js';
@@ -28,7 +29,7 @@ export class Task<Result> {
   }
 
   async #run(config: Config, log: Log, work: (context: Context) => Promise<Result>): Promise<Result> {
-    const store = await openStore(config.storage);
+    const store = await openStore(storageOf(config));
     try {
       this.#context = createContext(config, store, log, this.#stopping.signal);
       return await work(this.#context);

@@ -1,4 +1,5 @@
 import { DataError } from '../errors.js';
+import { memoryShare } from '../host.js';
 import type { Batch } from '../postgres/batcher.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
 import { passingChange } from '../postgres/fingerprint.js';
@@ -34,7 +35,7 @@ export class Follower {
   async follow(until: Moment | undefined, pause: AbortSignal): Promise<void> {
     for (;;) {
       try {
-        return await this.#stream(until, this.context.config.memoryBytes * BATCH_SHARE, pause);
+        return await this.#stream(until, memoryShare(this.context.config) * BATCH_SHARE, pause);
       } catch (error) {
         if (!(error instanceof DataError)) throw error;
         await this.#skipBadRows(until);

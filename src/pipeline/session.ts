@@ -6,6 +6,7 @@ import { both } from '../concurrency.js';
 import { Database } from '../duckdb/database.js';
 import { asResourceError } from '../duckdb/errors.js';
 import { LakejoinError, messageOf } from '../errors.js';
+import { memoryShare } from '../host.js';
 import { DamagedFile } from '../hudi/damage.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
 import { StateFolder } from '../state/folder.js';
@@ -60,7 +61,7 @@ export class Session {
       const db = await Database.open({
         scratch: folder.scratch,
         folders: [folder.path],
-        memoryBytes: config.memoryBytes,
+        memoryBytes: memoryShare(config),
       });
       return { result: await new Session(context, folder, writer, db).#run(work) };
     } catch (error) {

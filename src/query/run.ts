@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdtemp } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Config } from '../config/config.js';
+import { storageOf } from '../config/tables.js';
 import { Database } from '../duckdb/database.js';
 import { identifier, identifiers } from '../duckdb/quote.js';
 import { sliceBytes } from '../hudi/compaction.js';
@@ -65,7 +66,7 @@ export async function* streamQuery<Piece>(
   encode: Encoder<Piece>,
 ): AsyncGenerator<Piece, void> {
   const period = parsePeriod(asOf, since);
-  const store = await openStore(config.storage);
+  const store = await openStore(storageOf(config));
   try {
     for (let attempt = 1; ; attempt++) {
       const scratch = openScratchFolder();

@@ -33,7 +33,7 @@ export async function atOneHead<Result>(context: Context, work: (lake: Claimant)
 export async function checkWrites({ store, config }: Context, findings: Findings): Promise<void> {
   await findings.attempt('storage', async () => {
     const { storage, name } = config;
-    if (storage.kind === 'folder') return findings.pass('storage', await describeFolder(storage.path, 'storage.url'));
+    if (storage?.kind === 'folder') return findings.pass('storage', await describeFolder(storage.path, 'storage.url'));
     const key = `${controlPrefix(name)}probe-${randomUUID()}`;
     await store.list(controlPrefix(name), { shallow: true });
     // First, so that we write nothing that we could not remove.

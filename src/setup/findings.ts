@@ -12,6 +12,9 @@ const SUBJECTS = [
   'storage',
   'lake',
   'catalog',
+  'kafka',
+  'functions',
+  'streams',
   'state',
   'http',
 ] as const;

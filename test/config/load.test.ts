@@ -45,6 +45,10 @@ test('fills in the defaults, with paths relative to the file', async () => {
   expect([source.postgres(), source.columns]).toEqual(['postgres://app:hunter2@db/shop', {}]);
   expect(config).toEqual({
     name: 'shop',
+    topics: [],
+    functions: [],
+    streams: [],
+    topicTables: [],
     storage: { kind: 'folder', path: join(folder, 'lake') },
     stateFolder: join(folder, '.lakejoin'),
     checkpointMs: 30_000,

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { vi } from 'vitest';
 import { loadConfig } from '../../src/config/load.js';
+import { storageOf } from '../../src/config/tables.js';
 import { Database } from '../../src/duckdb/database.js';
 import { readSlices } from '../../src/hudi/reader.js';
 import { HudiTable } from '../../src/hudi/table.js';
@@ -46,7 +47,7 @@ export async function withEmbedded<Result>(
   const source = { postgres: database.url, columns };
   await writeFile(file, JSON.stringify({ name, source, storage: { url: './lake' }, tables }));
   const config = await loadConfig(file);
-  const store = await openStore(config.storage);
+  const store = await openStore(storageOf(config));
   const reader = await Database.open({ scratch: join(folder, 'reader'), memoryBytes: config.memoryBytes });
   const snapshots: object[] = [];
   const note = (fields: object, message: string) => void (message === 'Taking a snapshot' && snapshots.push(fields));

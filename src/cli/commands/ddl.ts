@@ -9,7 +9,7 @@ import { chooseTables, type GlobalOptions, withContext } from '../environment.js
 export function ddl(options: GlobalOptions & { engine?: Engine; database?: string }, table?: string): Promise<void> {
   return withContext(options, async ({ config, store, log }) => {
     const database = checkedDatabase(options.database ?? config.catalog?.glue ?? config.name);
-    const engines = chooseEngines(options.engine, config.storage.kind === 's3');
+    const engines = chooseEngines(options.engine, config.storage?.kind === 's3');
     const tables = await mapConcurrently(chooseTables(config, table), (name) => openWritten(store, name));
     console.log(engines.map((engine) => ddlScript(engine, database, store.url, tables)).join('\n\n\n'));
     const unnamed = tables.find((it) => !it.slices().every(({ partition }) => canBeNamed(partition)));
