@@ -9,18 +9,20 @@ export default defineConfig({
     reporters: ['default', new CountReporter()],
     maxWorkers: 4,
     projects: [
-      project('main', 'test/**/*.test.ts', ['test/interop/**'], 3 * MINUTE_MS),
+      project('main', 'test/**/*.test.ts', ['test/interop/**', 'test/kafka/**'], 3 * MINUTE_MS),
+      project('kafka', 'test/kafka/**/*.test.ts', [], 3 * MINUTE_MS, ['test/support/kafka-setup.ts']),
       project('interop', 'test/interop/**/*.test.ts', [], 10 * MINUTE_MS),
     ],
   },
 });
 
-function project(name: string, include: string, exclude: string[], timeoutMs: number) {
+function project(name: string, include: string, exclude: string[], timeoutMs: number, globalSetup: string[] = []) {
   return {
     test: {
       name,
       include: [include],
       exclude,
+      globalSetup,
       setupFiles: 'test/support/worker-setup.ts',
       testTimeout: timeoutMs,
       hookTimeout: timeoutMs,
