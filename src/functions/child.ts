@@ -1,0 +1,145 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import type { Duplex, Writable } from 'node:stream';
+import { fileURLToPath } from 'node:url';
+import type { FunctionConfig } from '../config/kafka-config.js';
+import { codeOf } from '../errors.js';
+import { onLines } from './lines.js';
+import { LONGEST_LINE_MIB, RUNNER_FD } from './protocol.js';
+
+/** By way of the package's root, so that it is also found from the sources. */
+const RUNNER = fileURLToPath(new URL('../../dist/functions/module-runner.js', import.meta.url));
+const PRINTED_LINE_BYTES = 16_000;
+const FAREWELL_MS = 1000;
+const START_FAILURES: Readonly<Record<string, string>> = { ENOENT: 'was not found', EACCES: 'may not be executed' };
+
+export interface Listener {
+  readonly reply: (line: Buffer) => void;
+  readonly print: (line: Buffer) => void;
+}
+
+/** The process of a function, with all that it starts. It has a group of its own, so Ctrl-C lets its calls finish. */
+export class Child {
+  /** Says how it ended, once all that it wrote has been read. */
+  readonly ended: Promise<string>;
+  readonly #process: ChildProcess | undefined;
+  readonly #input: Writable | undefined;
+  #hasExited = false;
+  #reason: string | undefined;
+
+  constructor(config: FunctionConfig, listener: Listener) {
+    const { program } = config;
+    const isModule = 'module' in program;
+    // The arguments may hold secrets, so no message has them.
+    const [file, ...args] = isModule ? [process.execPath, RUNNER, program.module] : program.command;
+    const unstarted = (error: unknown): string => {
+      const code = codeOf(error) ?? 'unknown';
+      return `${file} ${START_FAILURES[code] ?? `could not be started (${code})`}`;
+    };
+    let child: ChildProcess;
+    try {
+      child = spawn(file!, args, {
+        cwd: isModule ? undefined : program.folder,
+        env: environmentOf(config),
+        stdio: isModule ? ['ignore', 'pipe', 'pipe', 'pipe'] : 'pipe',
+        detached: true,
+      });
+    } catch (error) {
+      this.ended = Promise.resolve(unstarted(error));
+      return;
+    }
+    if (child.pid === undefined) {
+      this.ended = new Promise((resolve) => child.once('error', (error) => resolve(unstarted(error))));
+      return;
+    }
+    this.#process = child;
+    const channel = isModule ? (child.stdio[RUNNER_FD] as Duplex) : undefined;
+    this.#input = channel ?? child.stdin!;
+    // A broken pipe is told by the exit, or by the timeout.
+    for (const stream of child.stdio) stream?.on('error', () => undefined);
+    onLines(channel ?? child.stdout!, LONGEST_LINE_MIB * 2 ** 20, (line, isWhole) =>
+      isWhole ? listener.reply(line) : this.kill(`it wrote a line of more than ${LONGEST_LINE_MIB} MiB`),
+    );
+    onLines(child.stderr!, PRINTED_LINE_BYTES, listener.print);
+    if (isModule) onLines(child.stdout!, PRINTED_LINE_BYTES, listener.print);
+    this.ended = this.#watch(child);
+  }
+
+  get hasStarted(): boolean {
+    return this.#process !== undefined;
+  }
+
+  /** Whether it has ended, or is about to. */
+  get isEnding(): boolean {
+    return this.#hasExited || this.#reason !== undefined;
+  }
+
+  /** The lines of one turn go in one write. */
+  send(line: string): void {
+    const input = this.#input;
+    if (!input) return;
+    if (!input.writableCorked) {
+      input.cork();
+      process.nextTick(() => input.uncork());
+    }
+    input.write(line);
+  }
+
+  kill(reason: string): void {
+    if (this.isEnding) return;
+    this.#reason = reason;
+    this.#killGroup();
+  }
+
+  /** Closes its input, and gives it a moment to end by itself. */
+  async close(): Promise<void> {
+    this.#input?.end();
+    const timer = setTimeout(() => this.kill('it was stopped'), FAREWELL_MS);
+    await this.ended;
+    clearTimeout(timer);
+  }
+
+  async #watch(child: ChildProcess): Promise<string> {
+    const guard = guardGroup(child.pid!);
+    let timer: NodeJS.Timeout | undefined;
+    child.once('exit', () => {
+      this.#hasExited = true;
+      this.#killGroup();
+      guard.kill('SIGKILL');
+      // A descendant that has left the group may hold the pipes open.
+      timer = setTimeout(() => child.stdio.forEach((stream) => stream?.destroy()), FAREWELL_MS);
+    });
+    await new Promise((resolve) => child.once('close', resolve));
+    clearTimeout(timer);
+    const how = child.signalCode ? `was ended by ${child.signalCode}` : `exited with code ${child.exitCode}`;
+    return this.#reason ?? `its process ${how}`;
+  }
+
+  #killGroup(): void {
+    if (!this.#process) return;
+    try {
+      process.kill(-this.#process.pid!, 'SIGKILL');
+    } catch {
+      this.#process.kill('SIGKILL');
+    }
+  }
+}
+
+/** Ends the group when our end of a pipe closes, which even `kill -9` brings about. A stuck program would not notice. */
+function guardGroup(group: number): ChildProcess {
+  return spawn('/bin/sh', ['-c', 'read _; kill -s KILL -- "-$1"', 'lakejoin-guard', String(group)], {
+    stdio: ['pipe', 'ignore', 'ignore'],
+    env: {},
+    detached: true,
+  }).on('error', () => undefined);
+}
+
+function environmentOf({ concurrency, timeoutMs }: FunctionConfig): NodeJS.ProcessEnv {
+  return {
+    // Python would keep its answers in a buffer.
+    PYTHONUNBUFFERED: '1',
+    PYTHONIOENCODING: 'utf-8',
+    ...process.env,
+    LAKEJOIN_CONCURRENCY: String(concurrency),
+    LAKEJOIN_TIMEOUT_MS: String(timeoutMs),
+  };
+}
