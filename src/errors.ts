@@ -35,6 +35,9 @@ export class LakejoinError extends Error {
 /** The rows at one commit cannot be stored as they are. A later commit may put them right. */
 export class DataError extends LakejoinError {}
 
+/** The local state is of no more use. The next session makes it again by itself. */
+export class ReloadNeeded extends LakejoinError {}
+
 export function messageOf(error: unknown): string {
   // Node reports a refused connection to a name with several addresses this way, with no message of its own.
   if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);

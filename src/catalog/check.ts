@@ -1,14 +1,19 @@
 import { mapConcurrently } from '../concurrency.js';
+import { tableNames } from '../config/tables.js';
 import { LakejoinError } from '../errors.js';
-import type { Context } from '../pipeline/context.js';
+import type { LakeContext } from '../pipeline/context.js';
 import { entryNames } from './entries.js';
 import { refuseForeignTable } from './glue-table.js';
 
 /** What would keep the tables out of the catalog. It only reads, so it cannot tell whether writing is allowed. */
-export async function checkCatalog({ config, store, stop }: Context): Promise<LakejoinError[]> {
+export async function checkCatalog({
+  config,
+  store,
+  stop,
+}: Pick<LakeContext, 'config' | 'store' | 'stop'>): Promise<LakejoinError[]> {
   if (!config.catalog) return [];
   const glue = new (await import('./glue-database.js')).GlueDatabase(config.catalog, stop);
-  const entries = config.tables.flatMap((table) => entryNames(table.name).map((name) => ({ name, table: table.name })));
+  const entries = tableNames(config).flatMap((table) => entryNames(table).map((name) => ({ name, table })));
   const problems = new Map<string, LakejoinError>();
   let isUnavailable = false;
   await mapConcurrently(entries, async ({ name, table }) => {

@@ -5,7 +5,7 @@ import { LeaseLost, readHead } from '../commit/head.js';
 import type { CatalogConfig } from '../config/config.js';
 import { asLakejoinError, LakejoinError } from '../errors.js';
 import type { HudiTable } from '../hudi/table.js';
-import type { Context } from '../pipeline/context.js';
+import type { LakeContext } from '../pipeline/context.js';
 import type { CommitEvent } from '../pipeline/events.js';
 import type { Lake } from '../pipeline/lake.js';
 import { entriesOf } from './entries.js';
@@ -33,7 +33,7 @@ interface Standing {
  * so that one that Glue refuses holds up no other.
  */
 export class CatalogSync {
-  readonly #context: Context;
+  readonly #context: LakeContext;
   readonly #config: CatalogConfig;
   readonly #lake: Lake;
   readonly #ended: AbortSignal;
@@ -41,7 +41,7 @@ export class CatalogSync {
   readonly #queue = new PQueue({ concurrency: TABLES_AT_ONCE });
   #glue: Promise<GlueDatabase> | undefined;
 
-  constructor(context: Context, config: CatalogConfig, lake: Lake, ended: AbortSignal) {
+  constructor(context: LakeContext, config: CatalogConfig, lake: Lake, ended: AbortSignal) {
     this.#context = context;
     this.#config = config;
     this.#lake = lake;
@@ -134,8 +134,8 @@ export class CatalogSync {
 
   /** A writer that was paused has yet to learn that it has a successor. */
   async #confirmLease(): Promise<void> {
-    const { store, config } = this.#context;
-    if ((await readHead(store, config.name))?.head.epoch !== this.#lake.writer.epoch) throw new LeaseLost();
+    const { store, origin } = this.#context;
+    if ((await readHead(store, origin.name))?.head.epoch !== this.#lake.writer.epoch) throw new LeaseLost();
   }
 
   /** Logs a failure once, however many tables and retries meet it. */

@@ -10,13 +10,18 @@ export const RENEW_MS = 3000;
 export const OUTAGE_MS = 30_000;
 const WRITE_ATTEMPTS = 3;
 
+/** As a method, it lets any writer pass for one with a less specific progress. */
+interface Watcher<Progress> {
+  onStored(progress: Progress): void;
+}
+
 /**
  * The holder of a pipeline's lease. The lease only keeps writers from wasting each other's work: what keeps tables
  * right is that every decision is a conditional write of the head, which fails once another writer has written it.
  */
 export class Writer<Progress> {
   /** Called whenever progress has become durable. */
-  onStored: (progress: Progress) => void = () => undefined;
+  onStored: Watcher<Progress>['onStored'] = () => undefined;
   /** Gives the head's `report` for each write. */
   report: () => unknown = () => this.stored.report;
   readonly #store: Store;

@@ -2,9 +2,14 @@ import { LakejoinError } from '../errors.js';
 import type { StoreLocation } from '../storage/store.js';
 import type { Config } from './config.js';
 
+/** Those that read Postgres, and then those that read topics. */
+export function tableNames({ tables, topicTables }: Config): string[] {
+  return [...tables, ...topicTables].map(({ name }) => name);
+}
+
 /** The one table named, or all. */
-export function chooseTables({ tables }: Config, name: string | undefined): string[] {
-  const names = tables.map((table) => table.name);
+export function chooseTables(config: Config, name: string | undefined): string[] {
+  const names = tableNames(config);
   if (name === undefined) return names;
   if (names.includes(name)) return [name];
   throw new LakejoinError('config', `The config has no table named ${name}.`, `Choose among ${names.join(', ')}.`);

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { messageOf } from '../errors.js';
-import type { CommitDraft, PreparedCommit } from '../hudi/commit-draft.js';
+import type { PreparedCommit } from '../hudi/commit-draft.js';
 import type { Batch } from '../postgres/batcher.js';
 import { SnapshotNeeded } from '../postgres/errors.js';
 import { explainRowFailure } from '../sink/results.js';
@@ -9,7 +9,6 @@ import type { InputTable } from '../sql/inputs.js';
 import { evaluateChanges, oldColumnsOf } from '../state/evaluate.js';
 import { NO_EARLIER_ROW } from '../state/fold.js';
 import { applyChanges, dropChange, type MirrorChange } from '../state/mirror.js';
-import { commitMetadata } from './lake.js';
 import type { CheckpointResult } from './ledger.js';
 import type { Parts } from './load.js';
 import type { Progress } from './progress.js';
@@ -19,13 +18,13 @@ export function applyBatch(
   { db, source, lake, ledger }: Parts,
   batch: Batch,
   reached: Progress,
-): Promise<CheckpointResult> {
+): Promise<CheckpointResult<Progress>> {
   const { outputs } = source.blueprint;
   const plans = outputs.map(({ plan }) => plan);
   const minOrdering = reached.ordering + 1;
   const progress = { ...reached, checkpoint: randomUUID(), ordering: Math.max(minOrdering, batch.time) };
 
-  return ledger.checkpoint(lake, async (books) => {
+  return ledger.checkpoint(async (books) => {
     const { groups, churn } = books;
     const changes = new Map<InputTable, MirrorChange>();
     for (const [table, spooled] of batch.changes) {
@@ -44,12 +43,11 @@ export function applyBatch(
       );
       if (!evaluation) continue;
       const table = lake.tableFor(output.definition);
-      let draft: CommitDraft | undefined;
-      const startDraft = async (): Promise<CommitDraft> => (draft = await lake.startDraft(books, table));
-      const options = { groups: groups.get(table.name)!, minOrdering, churn, draft: startDraft };
+      const commit = lake.nextCommit(books, table);
+      const options = { groups: groups.get(table.name)!, minOrdering, churn, draft: commit.draft };
       groups.set(table.name, await sinkChanges(db, output, evaluation, options));
       await evaluation.release();
-      if (draft) commits.push(await draft.finish('deltacommit', [], commitMetadata(progress)));
+      commits.push(...(await commit.finish(progress)));
     }
     for (const change of changes.values()) await dropChange(db, change);
     return { commits, progress };

@@ -3,7 +3,7 @@ import type { PreparedCommit } from '../hudi/commit-draft.js';
 import type { Blueprint } from './blueprint.js';
 import type { Lake } from './lake.js';
 import type { Ledger } from './ledger.js';
-import type { Progress } from './progress.js';
+import type { Mark } from './origin.js';
 
 /** A row that changes partition counts as a delete and an insert. */
 export interface RowCounts {
@@ -18,9 +18,12 @@ export interface CommitEvent extends RowCounts {
   readonly instant: string;
   /** A compaction changes no row, and counts none. */
   readonly kind: 'changes' | 'compaction';
-  /** The table has exactly the transactions that committed before this position in Postgres's log. */
+  /**
+   * The table has exactly the transactions that committed before this position in Postgres's log. For a topic, it is the
+   * next offset of each partition, as in `0:120,1:97`.
+   */
   readonly position: string;
-  /** The Postgres time up to which the table is complete. */
+  /** The time up to which the table is complete. */
   readonly watermark: Date;
 }
 
@@ -64,13 +67,13 @@ export function rowCounts(commits: readonly PreparedCommit[]): Record<string, Ro
   return Object.fromEntries(commits.map((commit) => [commit.table.name, countRows(commit)]));
 }
 
-export function commitEvent(commit: PreparedCommit, kind: CommitEvent['kind'], progress: Progress): CommitEvent {
+export function commitEvent(commit: PreparedCommit, kind: CommitEvent['kind'], mark: Mark): CommitEvent {
   return {
     table: commit.table.name,
     instant: commit.instant,
     kind,
-    position: progress.position,
-    watermark: new Date(progress.watermark / 1000),
+    position: mark.position,
+    watermark: new Date(mark.watermark / 1000),
     ...(kind === 'changes' ? countRows(commit) : { inserts: 0, updates: 0, deletes: 0 }),
   };
 }

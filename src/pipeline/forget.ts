@@ -2,13 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { asResourceError, duckdbProblem } from '../duckdb/errors.js';
 import { identifier } from '../duckdb/quote.js';
 import { LakejoinError } from '../errors.js';
-import type { CommitDraft } from '../hudi/commit-draft.js';
 import { DELETED_AT } from '../hudi/deleted-at.js';
 import { readWholeRows } from '../hudi/whole-rows.js';
 import { parseStatement } from '../query/statement.js';
 import { sinkForgotten } from '../sink/sink.js';
 import { lossRefusal } from './holdings.js';
-import { commitMetadata } from './lake.js';
 import type { Parts } from './load.js';
 
 /** Deletes the kept rows that meet a condition, in a checkpoint at the present position. Gives their number. */
@@ -32,13 +30,12 @@ export async function forgetKeptRows(parts: Parts, name: string, condition: stri
   });
   const before = lake.writer.progress!;
   const progress = { ...before, checkpoint: randomUUID() };
-  const { commits } = await ledger.checkpoint(lake, async (books) => {
-    let draft: CommitDraft | undefined;
-    const startDraft = async (): Promise<CommitDraft> => (draft = await lake.startDraft(books, table));
+  const { commits } = await ledger.checkpoint(async (books) => {
+    const commit = lake.nextCommit(books, table);
     const { groups, churn } = books;
-    const options = { groups: groups.get(name)!, minOrdering: before.ordering, churn, draft: startDraft };
+    const options = { groups: groups.get(name)!, minOrdering: before.ordering, churn, draft: commit.draft };
     groups.set(name, await sinkForgotten(db, output, 'forgotten', options));
-    return { commits: draft ? [await draft.finish('deltacommit', [], commitMetadata(progress))] : [], progress };
+    return { commits: await commit.finish(progress), progress };
   });
   await db.run('drop table kept_rows; drop table forgotten');
   return commits.flatMap(({ stats }) => stats).reduce((sum, { deletes }) => sum + deletes, 0);

@@ -7,6 +7,7 @@ import { fence } from './fence.js';
 import { Follower } from './follow.js';
 import { load, type Parts } from './load.js';
 import { checkOwnership, dropSlotAndPublication, holdsSlot } from './ownership.js';
+import type { Progress } from './progress.js';
 import type { Session } from './session.js';
 import { Source } from './source.js';
 
@@ -28,7 +29,7 @@ export class Ingestion {
   readonly #follower: Follower;
 
   private constructor(
-    readonly session: Session,
+    readonly session: Session<Progress>,
     source: Source,
   ) {
     const { context, db, lake, ledger, maintenance } = session;
@@ -37,7 +38,7 @@ export class Ingestion {
   }
 
   /** Its connections end with the session. */
-  static async open(session: Session, acceptsNewSource = false): Promise<Ingestion> {
+  static async open(session: Session<Progress>, acceptsNewSource = false): Promise<Ingestion> {
     const { context, db, writer, ended: signal } = session;
     const progress = acceptsNewSource ? null : writer.progress;
     const source = await Source.open({ ...context, db, signal, progress, pipeline: writer.pipeline });

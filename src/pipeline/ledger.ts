@@ -1,19 +1,17 @@
 import { mkdir, rm } from 'node:fs/promises';
 import type { Staging } from '../commit/staging.js';
-import type { Writer } from '../commit/writer.js';
 import type { Database } from '../duckdb/database.js';
 import { asResourceError, duckdbProblem } from '../duckdb/errors.js';
 import type { PreparedCommit } from '../hudi/commit-draft.js';
-import { SnapshotNeeded } from '../postgres/errors.js';
 import type { FileGroupState } from '../sink/file-groups.js';
 import type { StateFolder } from '../state/folder.js';
 import { type Churn, StateFile } from '../state/state-file.js';
 import { filesOf, type Lake, withInstants, type Workspace } from './lake.js';
+import { type LakeProgress, withRows } from './lake-progress.js';
 import { openOutbox, type Outbox, sealOutbox } from './outbox.js';
-import { type Progress, withRows } from './progress.js';
 
 /** What the state says of itself. */
-interface StateRecord {
+interface StateRecord<Progress> {
   readonly progress: Progress;
   /** The lake that the outbox applies to. */
   readonly parent: string;
@@ -30,7 +28,7 @@ export interface Books extends Workspace {
   readonly churn: Churn;
 }
 
-export interface CheckpointResult {
+export interface CheckpointResult<Progress> {
   readonly commits: readonly PreparedCommit[];
   readonly progress: Progress;
 }
@@ -39,14 +37,14 @@ export interface CheckpointResult {
 const MIN_DEAD_ROWS = 250_000;
 
 /** Keeps the local state and the lake in step. The state is a cache: if it is not at the lake's checkpoint, it is unused. */
-export class Ledger {
-  readonly #file: StateFile<StateRecord>;
-  #record: StateRecord | undefined;
+export class Ledger<Progress extends LakeProgress = LakeProgress> {
+  readonly #file: StateFile<StateRecord<Progress>>;
+  #record: StateRecord<Progress> | undefined;
 
   constructor(
     readonly db: Database,
     readonly folder: StateFolder,
-    readonly writer: Writer<Progress>,
+    readonly lake: Lake<Progress>,
   ) {
     this.#file = new StateFile(db, folder.path);
   }
@@ -62,17 +60,17 @@ export class Ledger {
   }
 
   /** Opens the state, and publishes its last checkpoint if the lake stopped just short of it. Tells whether it did. */
-  async recover(mayPublish: boolean): Promise<boolean> {
+  async recover(): Promise<boolean> {
     const record = await this.#file.open().catch((error: unknown) => {
-      throw asResourceError(error) ?? new SnapshotNeeded(`the state is damaged (${duckdbProblem(error)})`);
+      throw asResourceError(error) ?? this.lake.origin.reloadNeeded(`the state is damaged (${duckdbProblem(error)})`);
     });
-    const isChild = mayPublish && record?.parent === this.#lakeId();
+    const isChild = this.lake.isWhole && record?.parent === this.#lakeId();
     const files = isChild ? await openOutbox(this.folder.outbox, record.outbox) : undefined;
-    if (isChild && files) await this.writer.commit(files, record.progress);
-    if (record && record.progress.checkpoint === this.writer.progress?.checkpoint) {
+    if (isChild && files) await this.lake.writer.commit(files, record.progress);
+    if (record && record.progress.checkpoint === this.lake.writer.progress?.checkpoint) {
       this.#record = record;
       // The head may be from a version that did not count rows.
-      this.writer.advance(withRows(this.writer.progress, record.groups));
+      this.lake.writer.advance(withRows(this.lake.writer.progress, record.groups));
     }
     await this.#emptyOutbox();
     return files !== undefined;
@@ -84,15 +82,14 @@ export class Ledger {
   }
 
   /** Runs the work as one transaction of the state, and then publishes its commits. */
-  checkpoint(lake: Lake, work: (books: Books) => Promise<CheckpointResult>): Promise<CheckpointResult> {
-    return this.writer.withStaging((staging) => this.#checkpoint(lake, staging, work));
+  checkpoint(work: (books: Books) => Promise<CheckpointResult<Progress>>): Promise<CheckpointResult<Progress>> {
+    return this.lake.writer.withStaging((staging) => this.#checkpoint(staging, work));
   }
 
   async #checkpoint(
-    lake: Lake,
     staging: Staging,
-    work: (books: Books) => Promise<CheckpointResult>,
-  ): Promise<CheckpointResult> {
+    work: (books: Books) => Promise<CheckpointResult<Progress>>,
+  ): Promise<CheckpointResult<Progress>> {
     const before = this.#record;
     const { outbox: folder } = this.folder;
     const books = {
@@ -106,7 +103,7 @@ export class Ledger {
     const { result, record, publish } = await this.db.transaction(async () => {
       const result = await work(books);
       const progress = withRows(result.progress, books.groups);
-      const publish = await lake.approve(result.commits, progress, staging);
+      const publish = await this.lake.approve('changes', result.commits, progress, staging);
       const record = {
         progress: withInstants(progress, result.commits),
         parent: this.#lakeId(),
@@ -137,7 +134,7 @@ export class Ledger {
 
   /** Compaction changes the instants without a checkpoint, and with them the names that the next files must have. */
   #lakeId(): string {
-    const { pipeline, progress } = this.writer;
+    const { pipeline, progress } = this.lake.writer;
     return JSON.stringify([pipeline, progress?.checkpoint, progress?.instants]);
   }
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Database } from '../duckdb/database.js';
-import type { CommitDraft, PreparedCommit } from '../hudi/commit-draft.js';
+import type { PreparedCommit } from '../hudi/commit-draft.js';
 import { tableProperties } from '../hudi/properties.js';
 import type { Log } from '../log.js';
 import { formatLsn } from '../postgres/lsn.js';
@@ -11,17 +11,18 @@ import { sinkAll } from '../sink/sink.js';
 import { evaluateAll } from '../state/evaluate.js';
 import { copyTables } from './copy.js';
 import { dropHoldings, type Holdings, lossRefusal, readHoldings } from './holdings.js';
-import { commitMetadata, type Lake } from './lake.js';
+import type { Lake } from './lake.js';
+import { instantOf } from './lake-progress.js';
 import type { Books, CheckpointResult, Ledger } from './ledger.js';
-import { instantOf, type Progress } from './progress.js';
+import type { Progress } from './progress.js';
 import type { Source } from './source.js';
 
 /** What a checkpoint works with. */
 export interface Parts {
   readonly db: Database;
   readonly source: Source;
-  readonly lake: Lake;
-  readonly ledger: Ledger;
+  readonly lake: Lake<Progress>;
+  readonly ledger: Ledger<Progress>;
   readonly log: Log;
 }
 
@@ -29,7 +30,7 @@ export interface Parts {
  * Copies the source tables in a new snapshot, and commits the difference between the queries' results and the lake.
  * It trusts nothing but the lake's files and Postgres, so it is the first load, resync and repair alike.
  */
-export async function load(parts: Parts, rebuild: readonly string[]): Promise<CheckpointResult> {
+export async function load(parts: Parts, rebuild: readonly string[]): Promise<CheckpointResult<Progress>> {
   const { db, source, lake, ledger, log } = parts;
   const { tables, outputs, layout, scales } = source.blueprint;
   for (const output of outputs) {
@@ -52,7 +53,7 @@ export async function load(parts: Parts, rebuild: readonly string[]): Promise<Ch
   const snapshot = await Snapshot.open(source.endpoint, exported.name).finally(() => exported.close());
   const before = lake.writer.progress;
   const result = await ledger
-    .checkpoint(lake, async (books) => {
+    .checkpoint(async (books) => {
       books.churn.appended = await copyTables(db, snapshot, tables, log, lake.events);
       const progress: Progress = {
         checkpoint: randomUUID(),
@@ -90,14 +91,8 @@ async function writeTable(
   const { output, table, retired, isReplaced } = held;
   const columns = columnsToWrite(table, output);
   const properties = isReplaced ? tableProperties(output.definition, lake.owner) : table.properties;
-  let draft: CommitDraft | undefined;
-  const startDraft = async (): Promise<CommitDraft> =>
-    (draft ??= await lake.startDraft(books, table, columns, properties));
-  const options = { groups: held.groups, minOrdering: progress.ordering, churn: books.churn, draft: startDraft };
+  const commit = lake.nextCommit(books, table, columns, properties);
+  const options = { groups: held.groups, minOrdering: progress.ordering, churn: books.churn, draft: commit.draft };
   books.groups.set(table.name, await sinkAll(db, output, evaluateAll(output.plan, progress.ordering), held, options));
-  const replaces = isReplaced || retired.length > 0;
-  if (!draft && !replaces && columns.length === table.columns.length) return [];
-  return [
-    await (await startDraft()).finish(replaces ? 'replacecommit' : 'deltacommit', retired, commitMetadata(progress)),
-  ];
+  return commit.finish(progress, isReplaced || retired.length > 0 ? 'replacecommit' : 'deltacommit', retired);
 }

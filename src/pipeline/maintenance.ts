@@ -9,9 +9,10 @@ import { firstRound, logLimit, sliceBytes, slicesToCompact, writeCompacted } fro
 import { asDamage } from '../hudi/damage.js';
 import type { FileSlice, HudiTable } from '../hudi/table.js';
 import type { Log } from '../log.js';
-import type { Context } from './context.js';
-import { commitMetadata, type Lake, openTable } from './lake.js';
+import type { LakeContext } from './context.js';
+import type { Lake } from './lake.js';
 import type { Ledger } from './ledger.js';
+import { openTable } from './open-table.js';
 
 export interface CompactionReport {
   readonly table: string;
@@ -35,7 +36,7 @@ const CLEANING_MS = 10_000;
 
 /** What `compactAll` would do, from storage alone. */
 export async function previewCompaction(
-  { store, config }: Context,
+  { store, config }: Pick<LakeContext, 'store' | 'config'>,
   { tables, purge }: { readonly tables: readonly string[]; readonly purge: boolean },
 ): Promise<CompactionReport[]> {
   const opened = await mapConcurrently(tables, (name) => openTable(store, name));
@@ -68,7 +69,8 @@ export class Maintenance {
   constructor(
     readonly db: Database,
     readonly lake: Lake,
-    readonly ledger: Ledger,
+    /** Absent if the tables have no local state. */
+    readonly ledger: Ledger | undefined,
     readonly retainMs: number,
     readonly log: Log,
   ) {}
@@ -91,7 +93,7 @@ export class Maintenance {
     if (performance.now() - this.#cleanedAt >= Math.min(CLEANING_MS, this.retainMs)) {
       await this.#clean(this.lake.tables, Date.now() - this.retainMs);
     }
-    await this.ledger.purge(Date.now() - this.retainMs);
+    await this.ledger?.purge(Date.now() - this.retainMs);
   }
 
   /** Merges every log. To `purge` is to keep no replaced file and no dead row, whatever `retain` says. */
@@ -100,7 +102,7 @@ export class Maintenance {
     const reports = tables.map((table) => reportOn(table, cutoffMs()));
     for (let due; (due = tables.flatMap((it) => dueSlices(it, Infinity))).length > 0;) await this.#compact(due, 1);
     const deleted = await this.#clean(tables, cutoffMs());
-    await this.ledger.purge(cutoffMs());
+    await this.ledger?.purge(cutoffMs());
     return reports.map((report, index) => ({ ...report, deletedFiles: deleted[index]! }));
   }
 
@@ -110,25 +112,25 @@ export class Maintenance {
     const round = due.slice(0, firstRound(due, share).length);
     const tables = new Map(round.map(({ table }) => [table, round.filter((slice) => slice.table === table)]));
     const folder = await mkdtemp(join(db.scratch, 'compaction-'));
-    const metadata = commitMetadata(lake.writer.progress!);
+    const progress = lake.writer.progress!;
     const emptied = new Map<HudiTable, FileSlice[]>();
     await lake.writer.withStaging(async (staging) => {
       const commits: PreparedCommit[] = [];
       for (const [table, slices] of tables) {
-        const draft = await lake.startDraft({ folder, staging }, table);
-        const empty = await writeCompacted(db, draft, slices).catch((error: unknown) => {
+        const commit = lake.nextCommit({ folder, staging }, table);
+        const empty = await writeCompacted(db, await commit.draft(), slices).catch((error: unknown) => {
           throw asDamage(error, table.keyOf('*'));
         });
-        if (empty.length < slices.length) commits.push(await draft.finish('commit', [], metadata));
+        if (empty.length < slices.length) commits.push(...(await commit.finish(progress, 'commit')));
         if (empty.length > 0) emptied.set(table, empty);
       }
-      if (commits.length > 0) await lake.publish(commits, lake.writer.progress!, staging);
+      if (commits.length > 0) await lake.publish('compaction', commits, progress, staging);
     });
     await lake.writer.withStaging(async (staging) => {
-      const retirements = await mapLightly([...emptied], async ([table, slices]) =>
-        (await lake.startDraft({ folder, staging }, table)).finish('replacecommit', slices, metadata),
+      const retirements = await mapLightly([...emptied], ([table, slices]) =>
+        lake.nextCommit({ folder, staging }, table).finish(progress, 'replacecommit', slices),
       );
-      if (retirements.length > 0) await lake.publish(retirements, lake.writer.progress!, staging);
+      if (retirements.length > 0) await lake.publish('compaction', retirements.flat(), lake.writer.progress!, staging);
     });
     await rm(folder, { recursive: true });
     for (const [{ name, lastInstant }, slices] of tables) {

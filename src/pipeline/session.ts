@@ -5,40 +5,40 @@ import type { Writer } from '../commit/writer.js';
 import { both } from '../concurrency.js';
 import { Database } from '../duckdb/database.js';
 import { asResourceError } from '../duckdb/errors.js';
-import { LakejoinError, messageOf } from '../errors.js';
+import { LakejoinError, messageOf, ReloadNeeded } from '../errors.js';
 import { memoryShare } from '../host.js';
 import { DamagedFile } from '../hudi/damage.js';
-import { SnapshotNeeded } from '../postgres/errors.js';
 import { StateFolder } from '../state/folder.js';
 import { discardState } from '../state/state-file.js';
 import { Reporter } from '../status/report.js';
 import { probeConditionalWrites } from '../storage/probe.js';
-import { type Context, statePath } from './context.js';
+import { type LakeContext, statePath } from './context.js';
 import { Lake } from './lake.js';
+import type { LakeProgress } from './lake-progress.js';
 import { Ledger } from './ledger.js';
 import { Maintenance } from './maintenance.js';
-import type { Progress } from './progress.js';
 
 /**
  * One spell as the writer: the state folder's lock, the lease, and all that depends on them. After any failure it is
  * closed, and the next one recovers as it would from a crash.
  */
-export class Session {
-  readonly lake: Lake;
-  readonly ledger: Ledger;
+export class Session<Progress extends LakeProgress = LakeProgress> {
+  readonly lake: Lake<Progress>;
+  readonly ledger: Ledger<Progress>;
   readonly maintenance: Maintenance;
   readonly catalog: CatalogSync | undefined;
   readonly #ending = new AbortController();
 
   private constructor(
-    readonly context: Context,
+    readonly context: LakeContext<Progress>,
     readonly folder: StateFolder,
     readonly writer: Writer<Progress>,
     readonly db: Database,
+    readonly reporter: Reporter,
   ) {
-    const { config, store, log } = context;
-    this.lake = new Lake(store, config.name, writer, context.events);
-    this.ledger = new Ledger(db, folder, writer);
+    const { config, log } = context;
+    this.lake = new Lake(context, writer);
+    this.ledger = new Ledger(db, folder, this.lake);
     this.maintenance = new Maintenance(db, this.lake, this.ledger, config.retainMs, log);
     setMaxListeners(0, this.ended);
     this.catalog = config.catalog && new CatalogSync(context, config.catalog, this.lake, this.ended);
@@ -46,12 +46,12 @@ export class Session {
   }
 
   /** Runs the work as the writer, and gives its result. Undefined if another process is the writer. */
-  static async attempt<Result>(
-    context: Context,
-    work: (session: Session) => Promise<Result>,
+  static async attempt<Progress extends LakeProgress, Result>(
+    context: LakeContext<Progress>,
+    work: (session: Session<Progress>) => Promise<Result>,
   ): Promise<{ result: Result } | undefined> {
-    const { config, candidate } = context;
-    const folder = await StateFolder.tryTake(statePath(config));
+    const { config, origin, candidate } = context;
+    const folder = await StateFolder.tryTake(statePath(config, origin.name));
     let writer: Writer<Progress> | undefined;
     let reporter: Reporter | undefined;
     try {
@@ -63,7 +63,7 @@ export class Session {
         folders: [folder.path],
         memoryBytes: memoryShare(config),
       });
-      return { result: await new Session(context, folder, writer, db).#run(work) };
+      return { result: await new Session(context, folder, writer, db, reporter).#run(work) };
     } catch (error) {
       const failure = asResourceError(error) ?? error;
       reporter?.fail(failure);
@@ -89,26 +89,20 @@ export class Session {
   }
 
   /** Finishes what the last writer left, and opens the tables. See `Lake.open`. */
-  async recover(adopt = false): Promise<void> {
-    const { config, store } = this.context;
+  async recover(adopted: readonly string[] = []): Promise<void> {
+    const { origin, store } = this.context;
     await both(
-      probeConditionalWrites(store, `${controlPrefix(config.name)}probe-${this.writer.epoch}`),
+      probeConditionalWrites(store, `${controlPrefix(origin.name)}probe-${this.writer.epoch}`),
       // This decides nothing, so it need not wait for the probe.
-      this.writer.recover().then(() => this.openTables(adopt)),
+      this.writer.recover().then(() => this.lake.open(adopted)),
     );
     // Last, so that the outbox never goes into a table that someone else has changed meanwhile.
-    if (await this.ledger.recover(this.lake.isWhole)) await this.openTables(adopt);
+    if (await this.ledger.recover()) await this.lake.open(adopted);
     this.context.events.emit('opened', this.lake, this.ledger);
     this.catalog?.reconcile();
   }
 
-  /** Reads the tables from storage, and forgets what was known of them. */
-  openTables(adopt: boolean): Promise<void> {
-    const names = this.context.config.tables.map(({ name }) => name);
-    return this.lake.open(names, adopt);
-  }
-
-  async #run<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
+  async #run<Result>(work: (session: Session<Progress>) => Promise<Result>): Promise<Result> {
     let failure: unknown;
     try {
       return await work(this);
@@ -118,7 +112,7 @@ export class Session {
     } finally {
       this.abort(new Error('The session has ended.'));
       this.db.close();
-      if (failure instanceof SnapshotNeeded) await discardState(this.folder.path);
+      if (failure instanceof ReloadNeeded) await discardState(this.folder.path);
     }
   }
 
@@ -127,13 +121,14 @@ export class Session {
     // A writer that was paused meets timeouts, and sees its successor's work as damage or as a stranger's writes.
     const refusal = await this.writer.save().catch((failure: unknown) => failure);
     if (refusal instanceof LeaseLost || (refusal && !isUnavailable(error))) return refusal;
-    if (error instanceof DamagedFile) return new SnapshotNeeded(error.message.replace(/^The/, 'the').slice(0, -1));
+    const { origin } = this.context;
+    if (error instanceof DamagedFile) return origin.reloadNeeded(error.message.replace(/^The/, 'the').slice(0, -1));
     if (/Corrupt database file|checksum .* does not match/i.test(messageOf(error)))
-      return new SnapshotNeeded('the state is damaged');
+      return origin.reloadNeeded('the state is damaged');
     return error;
   }
 }
 
 function isUnavailable(error: unknown): boolean {
-  return error instanceof LakejoinError && error.kind === 'unavailable' && !(error instanceof SnapshotNeeded);
+  return error instanceof LakejoinError && error.kind === 'unavailable' && !(error instanceof ReloadNeeded);
 }

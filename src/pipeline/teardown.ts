@@ -9,6 +9,7 @@ import { discardState } from '../state/state-file.js';
 import { type Context, slotName } from './context.js';
 import { fence } from './fence.js';
 import { dropSlotAndPublication, holdsSlot } from './ownership.js';
+import type { Progress } from './progress.js';
 import { Session } from './session.js';
 
 const POLL_MS = 500;
@@ -26,7 +27,12 @@ export async function teardown(context: Context): Promise<{ slot: boolean; publi
   throw new LakejoinError('fatal', `The pipeline ${context.config.name} is running.`, 'Stop it first.');
 }
 
-async function dropAll({ context, writer, folder, ended }: Session): Promise<{ slot: boolean; publication: boolean }> {
+async function dropAll({
+  context,
+  writer,
+  folder,
+  ended,
+}: Session<Progress>): Promise<{ slot: boolean; publication: boolean }> {
   const { config } = context;
   const name = slotName(config);
   await writer.recover();

@@ -13,7 +13,7 @@ import { StateFile } from '../state/state-file.js';
 import type { Context } from './context.js';
 import { copyTables } from './copy.js';
 import { inspect } from './inspect.js';
-import { openTable } from './lake.js';
+import { openTable } from './open-table.js';
 import { perform } from './requests.js';
 
 const RESTORE_FIRST = 'A repair stops at an unreadable file, which may hold kept rows. Restore such files first.';

@@ -1,7 +1,7 @@
-import { codeOf, LakejoinError, messageOf } from '../errors.js';
+import { codeOf, LakejoinError, messageOf, ReloadNeeded } from '../errors.js';
 
 /** The stream no longer tells the whole truth, but a new snapshot of the same database will. */
-export class SnapshotNeeded extends LakejoinError {
+export class SnapshotNeeded extends ReloadNeeded {
   constructor(readonly reason: string) {
     super('unavailable', `A new snapshot is needed: ${reason}.`, 'lakejoin takes it by itself.', {
       summary: 'A new snapshot is needed.',

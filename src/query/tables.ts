@@ -1,6 +1,7 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { mapLightly } from '../concurrency.js';
 import type { Config } from '../config/config.js';
+import { tableNames } from '../config/tables.js';
 import { identifier } from '../duckdb/quote.js';
 import { LakejoinError } from '../errors.js';
 import type { Instant } from '../hudi/instant.js';
@@ -26,7 +27,7 @@ export function openTables(
   names: readonly string[],
   period: Period,
 ): Promise<LakeTable[]> {
-  const configured = config.tables.map(({ name }) => name);
+  const configured = tableNames(config);
   const folders = [...new Set(names.map((name) => configured.find((known) => sameName(known, name)) ?? name))];
   return mapLightly(folders, async (name) => {
     const twin = folders.find((other) => other !== name && sameName(other, name));

@@ -1,21 +1,27 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { controlPrefix, type Pending, readHead } from '../commit/head.js';
-import type { Writer } from '../commit/writer.js';
 import { mapLightly } from '../concurrency.js';
 import { LakejoinError } from '../errors.js';
-import type { Context } from '../pipeline/context.js';
-import { Lake } from '../pipeline/lake.js';
+import type { Context, LakeContext } from '../pipeline/context.js';
+import type { LakeProgress } from '../pipeline/lake-progress.js';
+import { openOwnTable } from '../pipeline/open-table.js';
 import type { Claimant } from '../pipeline/ownership.js';
-import type { Progress } from '../pipeline/progress.js';
 import { probeConditionalWrites } from '../storage/probe.js';
 import { describeFolder } from './check-machine.js';
 import type { Findings } from './findings.js';
 
 const MOST_ATTEMPTS = 5;
 
-export async function readLake({ store, config }: Context): Promise<Claimant & { pending: Pending | null }> {
-  const head = (await readHead<Progress>(store, config.name))?.head;
+export async function readLake<Progress extends LakeProgress>({
+  store,
+  origin,
+}: LakeContext<Progress>): Promise<{
+  pipeline: string | undefined;
+  progress: Progress | null;
+  pending: Pending | null;
+}> {
+  const head = (await readHead<Progress>(store, origin.name))?.head;
   return { pipeline: head?.pipeline, progress: head?.progress ?? null, pending: head?.pending ?? null };
 }
 
@@ -44,15 +50,13 @@ export async function checkWrites({ store, config }: Context, findings: Findings
 }
 
 /** Opens each table as `run` would, which refuses what another pipeline or engine has written. */
-export async function checkLake(context: Context, findings: Findings): Promise<void> {
-  const { store, config } = context;
+export async function checkLake(context: LakeContext, findings: Findings): Promise<void> {
+  const { store, origin } = context;
   await findings.attempt('lake', async () => {
     const { progress, pending } = await readLake(context);
     const placed = await mapLightly(pending?.last ?? [], (key) => store.get(key));
-    // To open tables, a lake asks its writer for nothing else.
-    const reader = { progress } as Writer<Progress>;
-    const outcomes = await mapLightly(config.tables, ({ name }) =>
-      new Lake(store, config.name, reader, context.events).open([name], false).catch((error: unknown) => {
+    const outcomes = await mapLightly(origin.tables, (name) =>
+      openOwnTable(context, progress, name, false).catch((error: unknown) => {
         if (error instanceof LakejoinError) return error;
         throw error;
       }),

@@ -1,9 +1,9 @@
 import type { Head } from '../commit/head.js';
 import type { Writer } from '../commit/writer.js';
 import type { Phase } from '../host.js';
-import type { Context } from '../pipeline/context.js';
+import type { LakeContext } from '../pipeline/context.js';
 import type { CopyProgress } from '../pipeline/events.js';
-import type { Progress } from '../pipeline/progress.js';
+import type { LakeProgress } from '../pipeline/lake-progress.js';
 import { type Problem, problemOf } from './problem.js';
 
 /** The head's `report`. A writer that knows nothing of it carries it along, so each part says how long it holds. */
@@ -18,19 +18,19 @@ interface Report {
 }
 
 /** What the lease's holder is doing, if it has said. */
-export function writerActivity(head: Head<Progress> | undefined): Pick<Report, 'phase' | 'copy'> | undefined {
+export function writerActivity(head: Head<LakeProgress> | undefined): Pick<Report, 'phase' | 'copy'> | undefined {
   const report = head?.report as Report | undefined;
   return head?.lease && report?.epoch === head.epoch ? report : undefined;
 }
 
 /** The last failure of any writer, unless the lake has moved on since. */
-export function standingProblem(head: Head<Progress> | undefined): Problem | null {
+export function standingProblem(head: Head<LakeProgress> | undefined): Problem | null {
   const report = head?.report as Report | undefined;
   return report?.stuckAt === placeOf(head?.progress) ? report.problem : null;
 }
 
 /** The position would not do: it also moves on the way back to a row that blocks. */
-function placeOf(progress: Progress | null | undefined): string {
+function placeOf(progress: LakeProgress | null | undefined): string {
   return progress ? `${progress.checkpoint} ${progress.watermark}` : '';
 }
 
@@ -38,10 +38,11 @@ function placeOf(progress: Progress | null | undefined): string {
 export class Reporter {
   readonly #onCopy = (copy: CopyProgress): void => void (this.context.activity.copy = copy);
   #failure: Pick<Report, 'problem' | 'stuckAt'>;
+  #held: Problem | null = null;
 
   constructor(
-    readonly context: Context,
-    readonly writer: Writer<Progress>,
+    readonly context: LakeContext,
+    readonly writer: Writer<LakeProgress>,
   ) {
     this.#failure = { problem: standingProblem(writer.stored), stuckAt: placeOf(writer.progress) };
     context.events.on('copy', this.#onCopy);
@@ -55,6 +56,12 @@ export class Reporter {
   fail(error: unknown): void {
     if (error === this.context.stop.reason) return;
     this.#failure = { problem: problemOf(error, this.#standing()), stuckAt: placeOf(this.writer.progress) };
+    this.#held = null;
+  }
+
+  /** Reports a failure of one table for as long as it lasts, though the others move on. Undefined ends it. */
+  hold(error: unknown): void {
+    this.#held = error ? problemOf(error, this.#standing()) : null;
   }
 
   close(): void {
@@ -63,6 +70,7 @@ export class Reporter {
   }
 
   #standing(): Problem | null {
+    if (this.#held) return this.#held;
     return this.#failure.stuckAt === placeOf(this.writer.progress) ? this.#failure.problem : null;
   }
 }

@@ -1,6 +1,6 @@
 import { sliceBytes, slicesToCompact } from '../hudi/compaction.js';
 import type { FileSlice, HudiTable } from '../hudi/table.js';
-import { instantOf, type Progress, rowsOf } from '../pipeline/progress.js';
+import { instantOf, type LakeProgress, rowsOf } from '../pipeline/lake-progress.js';
 import type { FileGroupState } from '../sink/file-groups.js';
 
 /** The files that a reader of the newest commit needs. */
@@ -39,7 +39,7 @@ export interface PartitionStatus extends FileCounts {
 /** The service's tables seldom change between two scrapes. */
 const counted = new WeakMap<HudiTable, { readonly version: string; readonly files: TableFiles }>();
 
-export function tableStatus(name: string, progress: Progress | null, table: HudiTable | undefined): TableStatus {
+export function tableStatus(name: string, progress: LakeProgress | null, table: HudiTable | undefined): TableStatus {
   return {
     name,
     instant: table?.lastInstant ?? (instantOf(progress, name) || null),

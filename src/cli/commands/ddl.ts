@@ -2,7 +2,7 @@ import { canBeNamed, ddlScript, type Engine } from '../../catalog/ddl.js';
 import { mapConcurrently } from '../../concurrency.js';
 import { LakejoinError } from '../../errors.js';
 import type { HudiTable } from '../../hudi/table.js';
-import { openTable } from '../../pipeline/lake.js';
+import { openTable } from '../../pipeline/open-table.js';
 import type { Store } from '../../storage/store.js';
 import { chooseTables, type GlobalOptions, withContext } from '../environment.js';
 
