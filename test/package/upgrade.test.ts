@@ -8,7 +8,10 @@ import { installOnce } from '../support/engines/install.js';
 import { expectSameRows, TestPipeline } from '../support/pipeline.js';
 import { ROOT, shell, TSC } from './shell.js';
 
-const RELEASES = { '0.1.0': '0b67f1f464b2c17dd1457f07aa150cea1b1ad535' };
+const RELEASES = {
+  '0.1.0': '0b67f1f464b2c17dd1457f07aa150cea1b1ad535',
+  '0.2.0': '8134ec886ed95d74c08bbf49269e87aaeba2b953',
+};
 
 const TABLES = {
   ...shopTables(),
