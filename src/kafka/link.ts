@@ -63,7 +63,7 @@ export class Link {
       connectTimeout: CONNECT_TIMEOUT_MS,
       ...(security.tls && { tls: { secureContext: security.tls }, tlsServerName: !isIP(broker.host) }),
     });
-    this.#connection.on('error', (error) => (this.#breakage ??= error));
+    this.#connection.on('error', (error: unknown) => (this.#breakage ??= error));
   }
 
   /** A link whose SASL session ages is replaced, which is simpler than authenticating again between requests. */
