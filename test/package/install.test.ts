@@ -20,6 +20,7 @@ const SHIPPED = [
   'LICENSE',
   'README.md',
   'deploy',
+  'examples',
   'docs',
   'lakejoin.schema.json',
   'package.json',
