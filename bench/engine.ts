@@ -8,6 +8,9 @@ export interface Sample extends Usage, Partial<Traffic> {
   readonly p99Seconds?: number;
   /** What the writer of a steady load achieved. */
   readonly changesPerSecond?: number;
+  readonly eventsPerSecond?: number;
+  /** The peak in the rest of a run, over that in its first third. */
+  readonly memoryGrowth?: number;
   readonly commits?: number;
   readonly partitionFiles?: number;
 }

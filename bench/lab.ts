@@ -1,24 +1,29 @@
+import type { Defer } from '../src/demo/interruptible.js';
 import type { Sample } from './engine.js';
 import type { Options, PeerName } from './options.js';
 import { Flink } from './peers/flink.js';
 import type { FlinkName } from './peers/install.js';
 import { Rig } from './rig.js';
+import { StreamRig } from './streams/rig.js';
 import { type Scenario, scenarioOf, type WorkloadName } from './workloads/catalog.js';
 
 /** What one run measured, by the name of each step. */
 export type Steps = Readonly<Partial<Record<string, Sample>>>;
 
-export interface Contender {
+/** What a report tells of a scenario. The `orders` of a stream are its events. */
+export type Setting = Pick<Scenario, 'label' | 'orders' | 'memoryMb'> & { readonly workload: string };
+
+export interface Contender<Ground = Rig> {
   readonly name: string;
   readonly runs: number;
-  /** Must check every table that it makes. */
-  run(rig: Rig): Promise<Steps>;
+  /** Must check every table and topic that it makes. */
+  run(rig: Ground): Promise<Steps>;
 }
 
 /** The runs of one contender. After a failure none of them counts. */
 export interface Trial {
   readonly title: string;
-  readonly scenario: Scenario;
+  readonly scenario: Setting;
   readonly contender: string;
   readonly runs: Steps[];
   failure?: string;
@@ -31,10 +36,12 @@ const FLINK_HEAP_MB_PER_ORDER = { narrow: 0.0025, wide: 0.007 };
 /** Runs trials, and keeps them, so that rows which need the same trial share it. */
 export class Lab {
   readonly #trials = new Map<string, Trial>();
+  #streamRig: Promise<StreamRig> | undefined;
 
   constructor(
     readonly options: Options,
     readonly interrupted: AbortSignal,
+    private readonly defer: Defer,
   ) {}
 
   get trials(): Trial[] {
@@ -62,8 +69,19 @@ export class Lab {
     }));
   }
 
-  /** Runs the contenders by turns, so that a slow spell of the machine hits all. Each run has new servers. */
-  async race(title: string, scenario: Scenario, contenders: readonly Contender[]): Promise<Trial[]> {
+  /** The stream rows share one broker. */
+  streamRig(): Promise<StreamRig> {
+    return (this.#streamRig ??= StreamRig.start(this.defer, this.interrupted));
+  }
+
+  /** As `compete`, and each run has new servers. */
+  race(title: string, scenario: Scenario, contenders: readonly Contender[]): Promise<Trial[]> {
+    const rigged = contenders.map((it) => ({ ...it, run: () => Rig.use(scenario, this.interrupted, it.run) }));
+    return this.compete(title, scenario, rigged);
+  }
+
+  /** Runs the contenders by turns, so that a slow spell of the machine hits all. */
+  async compete(title: string, scenario: Setting, contenders: readonly Contender<void>[]): Promise<Trial[]> {
     const trials = contenders.map(({ name }) => {
       const key = JSON.stringify([title, scenario, name]);
       if (!this.#trials.has(key)) this.#trials.set(key, { title, scenario, contender: name, runs: [] });
@@ -78,10 +96,10 @@ export class Lab {
     return trials;
   }
 
-  async #run(trial: Trial, contender: Contender): Promise<void> {
+  async #run(trial: Trial, contender: Contender<void>): Promise<void> {
     console.error(`${describe(trial)}, run ${trial.runs.length + 1} of ${contender.runs}…`);
     try {
-      const steps = await Rig.use(trial.scenario, this.interrupted, contender.run);
+      const steps = await contender.run();
       trial.runs.push(steps);
       for (const [step, sample] of Object.entries(steps)) console.error(`  ${step}: ${sample!.seconds.toFixed(2)} s`);
     } catch (error) {
@@ -101,6 +119,6 @@ export function describe({ title, scenario, contender }: Trial): string {
   return `${title}, ${describeScenario(scenario)}: ${contender}`;
 }
 
-export function describeScenario({ workload, label = workload, orders }: Scenario): string {
+export function describeScenario({ workload, label = workload, orders }: Setting): string {
   return `${label} ${orders.toLocaleString('en-US', { notation: 'compact', maximumSignificantDigits: 4 })}`;
 }

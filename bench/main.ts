@@ -11,6 +11,7 @@ import { formatTable } from './report.js';
 import { compact, help, idle, query } from './rows/commands.js';
 import { freshness } from './rows/freshness.js';
 import { commands, shapes } from './rows/shapes.js';
+import { stream, streamCalls, streamStall } from './rows/streams.js';
 import { catchUp, firstLoad, growth, largeLoad, memory } from './rows/throughput.js';
 import type { Verdict } from './verdict.js';
 
@@ -27,12 +28,15 @@ const ROWS: Record<RowName, (lab: Lab) => Promise<Verdict[]>> = {
   help,
   shapes,
   commands,
+  stream,
+  'stream-calls': streamCalls,
+  'stream-stall': streamStall,
 };
 
 const options = parseOptions();
 
 await interruptible(async (defer, interrupted) => {
-  const lab = new Lab(options, interrupted);
+  const lab = new Lab(options, interrupted, defer);
   if (options.keep) return offerProfiling(lab, defer);
 
   const machine = await describeMachine();
@@ -50,7 +54,8 @@ await interruptible(async (defer, interrupted) => {
   const failures = lab.trials.filter(({ failure }) => failure);
   for (const trial of failures) console.log(`FAILED, and left out: ${describe(trial)}: ${trial.failure}`);
   if (failures.length > 0) process.exitCode = 1;
-  else if (lab.trials.length > 0) console.log("After every run, the table equalled Postgres's answer.");
+  else if (lab.trials.length > 0)
+    console.log("After every run, the table equalled Postgres's answer, or the topic its input's.");
   console.log(`Every run's figures are in ${options.json}.`);
 });
 

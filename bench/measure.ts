@@ -53,7 +53,20 @@ export function cpuSecondsOf(pid: number): number {
 
 /** The most that has been resident since the process started. */
 export function peakBytesOf(pid: number): number {
-  return 1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]);
+  return statusBytes(pid, 'VmHWM');
+}
+
+export function residentBytesOf(pid: number): number {
+  return statusBytes(pid, 'VmRSS');
+}
+
+function statusBytes(pid: number, name: string): number {
+  return 1024 * Number(new RegExp(`${name}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]);
+}
+
+/** A process, and those that its main thread started. */
+export function familyOf(pid: number): number[] {
+  return [pid, ...(readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? []).map(Number)];
 }
 
 /** What a running process takes during some work. */

@@ -4,6 +4,7 @@ const LEFT_ALIGNED_COLUMNS = 3;
 
 const COSTS: Readonly<Record<string, (side: Side) => number | undefined>> = {
   seconds: (side) => side.p99Seconds ?? side.seconds,
+  'events/s': (side) => side.eventsPerSecond,
   'CPU s': (side) => side.cpuSeconds,
   'peak MB': (side) => side.peakBytes / 1e6,
   requests: (side) => side.requests,
@@ -12,6 +13,7 @@ const COSTS: Readonly<Record<string, (side: Side) => number | undefined>> = {
 
 /** A cost is lakejoin's, and then the peer's. */
 export function formatTable(verdicts: readonly Verdict[]): string {
+  const costs = Object.entries(COSTS).filter(([, cost]) => verdicts.some(({ ours }) => cost(ours) !== undefined));
   const rows = verdicts.map(({ measure, workload, value, target, met, ours, peer }) => [
     measure,
     workload,
@@ -19,9 +21,9 @@ export function formatTable(verdicts: readonly Verdict[]): string {
     `${number(value)}${target.unit}`,
     `${target.relation} ${number(target.bound)}${target.unit}`,
     met ? 'met' : 'MISSED',
-    ...Object.values(COSTS).map((cost) => (peer ? [ours, peer] : [ours]).map((side) => number(cost(side))).join(' / ')),
+    ...costs.map(([, cost]) => (peer ? [ours, peer] : [ours]).map((side) => number(cost(side))).join(' / ')),
   ]);
-  return aligned([['measure', 'workload', 'against', 'result', 'target', '', ...Object.keys(COSTS)], ...rows]);
+  return aligned([['measure', 'workload', 'against', 'result', 'target', '', ...costs.map(([name]) => name)], ...rows]);
 }
 
 function number(value: number | undefined): string {

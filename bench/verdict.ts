@@ -1,11 +1,10 @@
 import type { Sample } from './engine.js';
-import { describeScenario, type Trial } from './lab.js';
-import type { Scenario } from './workloads/catalog.js';
+import { describeScenario, type Setting, type Trial } from './lab.js';
 
 /** The medians of one step of a trial. */
 export interface Side extends Sample {
   readonly name: string;
-  readonly scenario?: Scenario;
+  readonly scenario?: Setting;
 }
 
 export interface Target {

@@ -4,7 +4,7 @@ import { BUCKET } from '../bucket.js';
 import { type Column, columnsOf } from '../columns.js';
 import type { Rig } from '../rig.js';
 
-type Settings = Readonly<Record<string, string | number | boolean>>;
+export type Settings = Readonly<Record<string, string | number | boolean>>;
 
 export interface SourceTable {
   readonly name: string;
@@ -70,9 +70,14 @@ function createTable(
   options: Settings,
 ): string {
   const definitions = columns.map((column) => `\`${column.name}\` ${column.flink}`);
-  const pairs = Object.entries(options).map(([option, value]) => `${literal(option)} = ${literal(String(value))}`);
   return `create table ${name} (${definitions.join(', ')}, primary key (${key.join()}) not enforced)
-    ${partitionBy.length > 0 ? `partitioned by (${partitionBy.join()})` : ''} with (${pairs.join(', ')})`;
+    ${partitionBy.length > 0 ? `partitioned by (${partitionBy.join()})` : ''} with (${createOptions(options)})`;
+}
+
+export function createOptions(options: Settings): string {
+  return Object.entries(options)
+    .map(([option, value]) => `${literal(option)} = ${literal(String(value))}`)
+    .join(', ');
 }
 
 function cdcOptions({ postgres }: Rig, table: string): Settings {

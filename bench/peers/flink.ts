@@ -1,16 +1,14 @@
-import { mkdir, writeFile } from 'node:fs/promises';
-import { delimiter, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 import type { Child } from '../../src/demo/child.js';
-import { execute } from '../../src/demo/programs.js';
 import type { Database } from '../../src/duckdb/database.js';
 import { checkTable } from '../check.js';
 import type { Engine, Sample } from '../engine.js';
-import { cpuSecondsOf, launch, peakBytesOf, type Usage, watch } from '../measure.js';
+import { cpuSecondsOf, peakBytesOf, type Usage, watch } from '../measure.js';
 import type { Rig } from '../rig.js';
 import type { Changes } from '../workloads/workload.js';
-import { jobSettings, jobSql, JVM_OPTIONS, type SourceTable } from './flink-sql.js';
-import { type FlinkName, installFlink } from './install.js';
+import { launchFlink } from './flink-jvm.js';
+import { jobSettings, jobSql, type SourceTable } from './flink-sql.js';
+import type { FlinkName } from './install.js';
 import { withSpark } from './readers.js';
 
 const PATIENCE_MS = 3_600_000;
@@ -101,21 +99,12 @@ export class Flink implements Engine {
 
   async #start(sources: readonly SourceTable[]): Promise<void> {
     const { rig, tuning } = this;
-    const { javaBin, classPath } = await installFlink(this.name);
     const folder = join(rig.folder, 'flink');
-    const services = join(folder, 'META-INF', 'services');
-    await mkdir(services, { recursive: true });
-    await writeFile(join(services, 'org.apache.flink.metrics.reporter.MetricReporterFactory'), 'FlinkJob');
-    await writeFile(join(folder, 'job.sql'), await jobSql(rig, sources, this.#hasTable ? this.path : undefined));
-    const source = fileURLToPath(new URL('FlinkJob.java', import.meta.url));
-    await execute(join(javaBin, 'javac'), ['-proc:none', '-cp', classPath[0]!, '-d', folder, source]);
-    const settings = Object.entries(jobSettings(folder, tuning.checkpointSeconds)).map((pair) => pair.join('='));
-    this.#jvm = await launch(this.name, {
-      program: join(javaBin, 'java'),
-      args: [
-        ...[...JVM_OPTIONS, `-Xmx${tuning.heapMb}m`, `-Djava.io.tmpdir=${folder}`],
-        ...['-cp', [folder, ...classPath].join(delimiter), 'FlinkJob', join(folder, 'job.sql'), ...settings],
-      ],
+    this.#jvm = await launchFlink(this.name, {
+      folder,
+      sql: await jobSql(rig, sources, this.#hasTable ? this.path : undefined),
+      settings: jobSettings(folder, tuning.checkpointSeconds),
+      heapMb: tuning.heapMb,
       env: rig.bucket.access.env,
     });
     rig.defer(() => this.#jvm.child.stop('SIGKILL'));

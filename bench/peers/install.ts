@@ -23,6 +23,15 @@ const FLINKS = {
     java: 17,
     jars: ['org.apache.flink:flink-sql-connector-postgres-cdc:3.5.0'],
   },
+  'flink-kafka': {
+    version: '1.20.3',
+    java: 17,
+    jars: [
+      'org.apache.flink:flink-connector-kafka:3.4.0-1.20',
+      'org.apache.kafka:kafka-clients:3.4.0',
+      ...['core', 'databind', 'annotations'].map((it) => `com.fasterxml.jackson.core:jackson-${it}:2.15.2`),
+    ],
+  },
 } as const;
 
 export type FlinkName = keyof typeof FLINKS;

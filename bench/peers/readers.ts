@@ -1,13 +1,13 @@
 /** Spark and hudi-rs on a rig's bucket. Both are timed once they have started. */
 import { delimiter, dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { Driver } from '../../test/support/engines/driver.js';
+import type { Driver } from '../../test/support/engines/driver.js';
 import { pythonPackage } from '../../test/support/engines/install.js';
 import { BUCKET } from '../bucket.js';
 import { checkTable } from '../check.js';
 import type { Sample } from '../engine.js';
 import { watch } from '../measure.js';
 import type { Rig } from '../rig.js';
+import { peerDriver } from './driver.js';
 import { installSpark } from './install.js';
 
 const COMPACTION_OPTIONS = [
@@ -70,9 +70,7 @@ export async function scanWithHudiRs(rig: Rig, path: string): Promise<Sample> {
 }
 
 function startDriver(rig: Rig, script: string, packages: string, args: string[] = [], env = {}): Driver {
-  const protocol = fileURLToPath(new URL('../../test/support/engines', import.meta.url));
-  const path = [packages, protocol].join(delimiter);
-  return new Driver(new URL(script, import.meta.url).href, path, args, { ...rig.bucket.access.env, ...env });
+  return peerDriver(new URL(script, import.meta.url), packages, args, { ...rig.bucket.access.env, ...env });
 }
 
 async function timeCall(rig: Rig, driver: Driver, name: string, args: object): Promise<Sample> {

@@ -36,7 +36,7 @@ export class Judge {
   private constructor(private readonly driver: Driver) {}
 
   static async open(brokers: readonly string[]): Promise<Judge> {
-    return new Judge(new Driver('librdkafka.py', await pythonPackage('confluent-kafka', '2.16.2'), [brokers.join()]));
+    return new Judge(new Driver('librdkafka.py', await librdkafka(), [brokers.join()]));
   }
 
   /** Gives the topic's name, which by default is a new one. */
@@ -116,6 +116,11 @@ export class Judge {
   close(): Promise<void> {
     return this.driver.close();
   }
+}
+
+/** The folder of its Python package. */
+export function librdkafka(): Promise<string> {
+  return pythonPackage('confluent-kafka', '2.16.2');
 }
 
 /** For a topic, a group or a pipeline, on a broker that tests share. */
