@@ -198,11 +198,16 @@ function comparableWith(term: TermSql, { type }: TermSql): TermSql {
   return term.type === 'VARCHAR' && type !== 'VARCHAR' ? { ...term, sql: `try_cast(${term.sql} as ${type})` } : term;
 }
 
-function bindingRefusal(cause: unknown): LakejoinError {
-  const problem = messageOf(cause)
+/** What DuckDB has against a query, as a sentence. */
+export function bindingProblem(cause: unknown): string {
+  return messageOf(cause)
     .replace(/^.*?\w+ Error: /, '')
     .split(/\n+(?:LINE \d|Candidate bindings|: Candidate)/)[0]!
-    .replaceAll('Values list', 'Table');
+    .replaceAll('Values list', 'Table')
+    .replace(/[.!]?\s*$/, '.');
+}
+
+function bindingRefusal(cause: unknown): LakejoinError {
   const remedy = "Check its names against Postgres's tables, and its functions against DuckDB's dialect.";
-  return new LakejoinError('config', `It cannot run: ${problem.replace(/[.!]?\s*$/, '.')}`, remedy, { cause });
+  return new LakejoinError('config', `It cannot run: ${bindingProblem(cause)}`, remedy, { cause });
 }

@@ -154,6 +154,10 @@ export function operandsOf(expression: Expression): Expression[] {
   return expression.arguments?.map((argument) => argument.expression) ?? expression.children ?? [];
 }
 
-export function constant(kind: 'INTEGER' | 'STRING' | 'NULL_LITERAL', text: string, alias = ''): Expression {
+export function constant(
+  kind: 'BOOLEAN' | 'INTEGER' | 'STRING' | 'NULL_LITERAL',
+  text: string,
+  alias = '',
+): Expression {
   return { class: 'CONSTANT', type: 'VALUE_CONSTANT', alias, literal: { kind, text } };
 }

@@ -29,7 +29,7 @@ function valueSql(value: string, type: DuckDBType): string {
  * DuckDB writes two things, at any depth, that are not JSON: NaN and Infinity bare, of which we make strings as
  * Postgres does, and `.5` for a decimal whose type has no room for a whole part.
  */
-function mendNumbers(lines: Buffer): Buffer {
+export function mendNumbers(lines: Buffer): Buffer {
   let inString = false;
   const text = lines.toString('latin1').replace(/\\.|"|NaN|-?Infinity|(?<!\d)\./g, (token) => {
     if (token === '"') inString = !inString;

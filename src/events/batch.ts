@@ -1,0 +1,78 @@
+import type { Message, Reject } from '../kafka/message.js';
+import type { EventPlan } from './bind.js';
+import { Misfit } from './json/misfit.js';
+import type { JsonReader } from './json/reader.js';
+import { ByteWriter } from './json/writer.js';
+
+/** Some messages, checked against their topic's types. Each is known by its index. */
+export class Batch {
+  /** Undefined for a message that is not valid. */
+  readonly values: (Buffer | undefined)[] = [];
+  readonly #rejects = new Map<number, Reject>();
+  readonly #spans: Int32Array;
+  readonly #spansEach: number;
+  readonly #envelopes: string[] = [];
+
+  constructor(
+    readonly messages: readonly Message[],
+    { envelope }: EventPlan,
+    reader: JsonReader,
+  ) {
+    this.#spansEach = reader.spans.length;
+    this.#spans = new Int32Array(messages.length * this.#spansEach);
+    messages.forEach((message, index) => {
+      try {
+        if (!message.value) throw new Misfit('is a tombstone: it has no value');
+        if (envelope.length > 0)
+          this.#envelopes[index] = envelope.map((it) => `"${it.name}":${it.json(message)},`).join('');
+        this.values.push(reader.read(message.value, false));
+        this.#spans.set(reader.spans, index * this.#spansEach);
+      } catch (error) {
+        if (!(error instanceof Misfit)) throw error;
+        this.values.push(undefined);
+        this.reject(index, `The message ${error.message}`, `The message ${error.summary}`);
+      }
+    });
+  }
+
+  /** The texts have no final stop. */
+  reject(index: number, reason: string, summary: string): void {
+    if (this.#rejects.has(index)) return;
+    this.#rejects.set(index, { message: this.messages[index]!, reason: sentence(reason), summary: sentence(summary) });
+  }
+
+  isRejected(index: number): boolean {
+    return this.#rejects.has(index);
+  }
+
+  get rejects(): Reject[] {
+    return [...this.#rejects].sort(([a], [b]) => a - b).map(([, reject]) => reject);
+  }
+
+  copyField(index: number, field: number, to: ByteWriter): void {
+    const at = index * this.#spansEach + field * 2;
+    to.bytes(this.values[index]!, this.#spans[at]!, this.#spans[at + 1]!);
+  }
+
+  /** The JSON array that `withTopic` reads. */
+  feed(indexes: readonly number[], fields: readonly number[]): Buffer {
+    const keys = fields.map((field) => Buffer.from(`"${field}":`));
+    const feed = new ByteWriter();
+    for (const index of indexes) {
+      feed.ascii(index === indexes[0] ? '[{' : ',{');
+      for (let at = 0; at < fields.length; at++) {
+        feed.bytes(keys[at]!);
+        this.copyField(index, fields[at]!, feed);
+        feed.ascii(',');
+      }
+      if (this.#envelopes.length > 0) feed.bytes(Buffer.from(this.#envelopes[index]!));
+      feed.ascii(`"i":${index}}`);
+    }
+    feed.ascii(']');
+    return feed.take();
+  }
+}
+
+function sentence(text: string): string {
+  return /[.!?]$/.test(text) ? text : `${text}.`;
+}
