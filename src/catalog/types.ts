@@ -1,4 +1,4 @@
-import type { AvroField, AvroType } from '../hudi/avro-schema.js';
+import { type AvroComplexType, type AvroField, type AvroType, withoutNull } from '../hudi/avro-schema.js';
 
 /** Hive's and Spark's name of each Avro type that has no parts. */
 const SCALARS: Readonly<Record<string, readonly [hive: string, spark: string]>> = {
@@ -39,14 +39,7 @@ function sparkType(type: AvroType): object | string {
   return avro.fields ? sparkStruct(avro.fields) : scalarNames(avro)[1];
 }
 
-type PlainType = Exclude<AvroType, string | AvroType[]>;
-
-function withoutNull(type: AvroType): PlainType {
-  if (Array.isArray(type)) return withoutNull(type.find((branch) => branch !== 'null')!);
-  return typeof type === 'string' ? { type } : type;
-}
-
-function scalarNames({ type, logicalType, precision, scale }: PlainType): readonly [string, string] {
+function scalarNames({ type, logicalType, precision, scale }: AvroComplexType): readonly [string, string] {
   const decimal = `decimal(${precision},${scale})`;
   if (logicalType === 'decimal') return [decimal, decimal];
   const names = SCALARS[logicalType ?? type];

@@ -98,7 +98,11 @@ command('verify [table]', 'compare every value in the lake with Postgres', [
   .option('--repair', 'put right what differs')
   .addOption(json());
 
-command('resync', 'copy from Postgres again, and commit the difference', ['resync', 'resync --new-source'])
+command('resync [tables...]', 'copy from Postgres again, or read the topics of some tables again', [
+  'resync',
+  'resync --new-source',
+  'resync pages',
+])
   .option('--new-source', 'accept a database other than the one that the lake was made from')
   .addOption(json());
 

@@ -15,6 +15,10 @@ export function chooseTables(config: Config, name: string | undefined): string[]
   throw new LakejoinError('config', `The config has no table named ${name}.`, `Choose among ${names.join(', ')}.`);
 }
 
+export function readsTopic({ topicTables }: Config, table: string): boolean {
+  return topicTables.some(({ name }) => name === table);
+}
+
 /** For the commands that are about the lake. */
 export function storageOf({ storage }: Config): StoreLocation {
   if (storage) return storage;

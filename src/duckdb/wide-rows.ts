@@ -36,6 +36,11 @@ export async function storeRows(
   for (const [index, sql] of selects.entries()) {
     rows += await db.run(`${index === 0 ? `create temp table ${table} as` : `insert into ${table}`} ${sql}`);
   }
+  return judgeRows(db, table, rows, mayBeWide);
+}
+
+/** As `storeRows`, for a table that has been filled with so many rows. */
+export async function judgeRows(db: Database, table: string, rows: number, mayBeWide = false): Promise<TempRows> {
   const rowBytes = rows > (mayBeWide ? 0 : FEW_ROWS) ? await sampleRowBytes(db, table, rows) : 0;
   const spread = spreadOf(db, rowBytes);
   return {

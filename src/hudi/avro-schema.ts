@@ -7,7 +7,7 @@ export interface AvroField {
   readonly doc?: string;
 }
 
-interface AvroComplexType {
+export interface AvroComplexType {
   readonly type: string;
   readonly name?: string;
   readonly namespace?: string;
@@ -39,6 +39,11 @@ const DUCKDB_TYPES: Readonly<Record<string, string>> = {
 
 export function nullableField(name: string, type: AvroType): AvroField {
   return { name, type: ['null', type], default: null };
+}
+
+export function withoutNull(type: AvroType): AvroComplexType {
+  if (Array.isArray(type)) return withoutNull(type.find((branch) => branch !== 'null') ?? 'string');
+  return typeof type === 'string' ? { type } : type;
 }
 
 export function formatSchema(table: string, fields: readonly AvroField[]): string {

@@ -1,5 +1,6 @@
 /** Commands that only the writer can carry out: here if the lease is free, and otherwise by the running service. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LEASE_MS } from '../commit/candidate.js';
 import { LeaseLost } from '../commit/head.js';
 import { Mailbox } from '../commit/mailbox.js';
 import { type ErrorKind, LakejoinError, ReloadNeeded } from '../errors.js';
@@ -97,6 +98,22 @@ export async function runErrand<Progress extends LakeProgress, Result, Used>(
   } finally {
     await withdraw().catch(() => undefined);
   }
+}
+
+/** Runs the work as the writer, and refuses if a service is that. */
+export async function whileStopped<Progress extends LakeProgress, Result>(
+  context: LakeContext<Progress>,
+  work: (session: Session<Progress>) => Promise<Result>,
+): Promise<Result> {
+  // Long enough for the lease of a writer that died to run out.
+  const deadline = performance.now() + LEASE_MS + 8 * POLL_MS;
+  do {
+    const done = await Session.attempt(context, work);
+    if (done) return done.result;
+    await sleep(2 * POLL_MS);
+    context.stop.throwIfAborted();
+  } while (performance.now() < deadline);
+  throw new LakejoinError('fatal', `The pipeline ${context.config.name} is running.`, 'Stop it first.');
 }
 
 /** Runs work that ends when its signal aborts, which it does when a request arrives or the process must stop. */

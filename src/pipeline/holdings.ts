@@ -11,7 +11,7 @@ import { evolutionOf } from '../sink/evolution.js';
 import type { FileGroupState } from '../sink/file-groups.js';
 import { lakeColumns, type Output } from '../sink/output.js';
 import type { HeldRows } from '../sink/sink.js';
-import { readStoredRows } from '../sink/stored-rows.js';
+import { readStoredRows, surveyStoredRows } from '../sink/stored-rows.js';
 
 /** What a table holds before a load. */
 export interface Holdings extends HeldRows {
@@ -56,21 +56,7 @@ export async function readHoldings(
   const retired = slices.filter((_, index) => damaged.has(index));
   const loose = keeps && retired.length > 0 ? await readLoose(retired) : undefined;
   for (const { message } of damaged.values()) log.warn({ table: table.name }, `${message} Its rows are written again.`);
-  const counts = await db.rows<{ number: number; rows: number; ordering: number | null }>(`
-    select _lj_group as number, count(*)::integer as rows, max(_lj_ordering)::double as ordering from ${into} group by all`);
-  return {
-    ...none,
-    stored: into,
-    loose,
-    groups: counts.map(({ number, rows }) => ({
-      number,
-      rows,
-      partition: slices[number]!.partition,
-      fileId: slices[number]!.fileId,
-    })),
-    retired,
-    ordering: counts.reduce((highest, { ordering }) => Math.max(highest, ordering ?? 0), 0),
-  };
+  return { ...none, stored: into, loose, retired, ...(await surveyStoredRows(db, into, slices)) };
 }
 
 export async function dropHoldings(db: Database, { stored, loose }: Holdings): Promise<void> {

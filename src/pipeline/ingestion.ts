@@ -71,13 +71,13 @@ export class Ingestion {
     await maintenance.catchUp(() => (context.stop.aborted ? 0 : Infinity));
   }
 
-  async load(reason: string, rebuild: readonly string[] = []): Promise<Record<string, RowCounts>> {
-    const { session } = this;
-    const { log, activity, stop } = session.context;
+  load(reason: string, rebuild: readonly string[] = []): Promise<Record<string, RowCounts>> {
+    return this.session.abandonOnStop(() => this.#load(reason, rebuild));
+  }
+
+  async #load(reason: string, rebuild: readonly string[]): Promise<Record<string, RowCounts>> {
+    const { log, activity } = this.session.context;
     const startedAt = performance.now();
-    const abandon = (): void => session.abort(stop.reason);
-    stop.throwIfAborted();
-    stop.addEventListener('abort', abandon);
     try {
       await this.#checkContinuity();
       log.info({ reason }, 'Taking a snapshot');
@@ -93,8 +93,6 @@ export class Ingestion {
           log.warn({}, 'The slot may be left on the server: run `lakejoin teardown`');
       });
       throw error;
-    } finally {
-      stop.removeEventListener('abort', abandon);
     }
   }
 

@@ -1,9 +1,8 @@
 import { readHead } from '../commit/head.js';
-import { Database } from '../duckdb/database.js';
-import { asResourceError } from '../duckdb/errors.js';
-import { inScratchFolder } from '../scratch.js';
+import type { Database } from '../duckdb/database.js';
 import type { Context } from './context.js';
 import type { Progress } from './progress.js';
+import { withScratchDatabase } from './scratch-database.js';
 import { Source } from './source.js';
 
 /** Checks the source and plans the queries without being the writer. The work gets a database in a temporary folder. */
@@ -19,27 +18,6 @@ export async function inspect<Result>(
       return await work(source, db, progress);
     } finally {
       await source.close();
-    }
-  });
-}
-
-/** Lends a database in a temporary folder. */
-export function withScratchDatabase<Result>(
-  memoryBytes: number,
-  signal: AbortSignal,
-  work: (db: Database) => Promise<Result>,
-): Promise<Result> {
-  return inScratchFolder(async (scratch) => {
-    const db = await Database.open({ scratch, memoryBytes });
-    const interrupt = (): void => db.interrupt();
-    signal.addEventListener('abort', interrupt);
-    try {
-      return await work(db);
-    } catch (error) {
-      throw signal.aborted ? signal.reason : (asResourceError(error, 'temporary') ?? error);
-    } finally {
-      signal.removeEventListener('abort', interrupt);
-      db.close();
     }
   });
 }

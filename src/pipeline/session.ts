@@ -88,6 +88,15 @@ export class Session<Progress extends LakeProgress = LakeProgress> {
     this.db.interrupt();
   }
 
+  /** Runs long work, which ends the session if the process must stop meanwhile. */
+  async abandonOnStop<Result>(work: () => Promise<Result>): Promise<Result> {
+    const { stop } = this.context;
+    const abandon = (): void => this.abort(stop.reason);
+    stop.throwIfAborted();
+    stop.addEventListener('abort', abandon);
+    return work().finally(() => stop.removeEventListener('abort', abandon));
+  }
+
   /** Finishes what the last writer left, and opens the tables. See `Lake.open`. */
   async recover(adopted: readonly string[] = []): Promise<void> {
     const { origin, store } = this.context;

@@ -1,7 +1,7 @@
 import type { Database } from '../duckdb/database.js';
 import { type Blueprint, Queries, type Report } from '../pipeline/blueprint.js';
 import { type Context, slotName } from '../pipeline/context.js';
-import { withScratchDatabase } from '../pipeline/inspect.js';
+import { withScratchDatabase } from '../pipeline/scratch-database.js';
 import { checkOwnership, type Claimant } from '../pipeline/ownership.js';
 import { fingerprintOf, gapSince } from '../pipeline/source.js';
 import { type CatalogTable, displayName } from '../postgres/catalog.js';

@@ -10,7 +10,7 @@ import * as values from '../config/values.js';
 import type { Environment } from '../config/variables.js';
 import { codeOf, LakejoinError, messageOf } from '../errors.js';
 import { storableName } from '../hudi/columns.js';
-import { withScratchDatabase } from '../pipeline/inspect.js';
+import { withScratchDatabase } from '../pipeline/scratch-database.js';
 import { Connection } from '../postgres/connection.js';
 import { withoutSecrets } from '../postgres/libpq/url.js';
 import { readSettings } from '../postgres/server.js';

@@ -1,9 +1,10 @@
 import { digitsOf, MAX_DIGITS } from '../duckdb/decimals.js';
 import { LakejoinError } from '../errors.js';
+import { type AvroType, duckdbTypeOf, withoutNull } from '../hudi/avro-schema.js';
 import type { StoredColumn } from '../hudi/columns.js';
 import { DELETED_AT, keepsDeleted } from '../hudi/deleted-at.js';
 import type { HudiTable } from '../hudi/table.js';
-import { lakeColumns, type Output } from './output.js';
+import { lakeColumns, type Shape } from './output.js';
 
 /** How a table that exists differs from what the config now asks for. */
 export interface Evolution {
@@ -20,25 +21,25 @@ const WIDER_TYPES: Readonly<Record<string, readonly string[]>> = {
   DATE: ['TIMESTAMPTZ'],
 };
 
-export function evolutionOf(table: HudiTable, output: Output): Evolution {
-  const wanted = lakeColumns(output);
+export function evolutionOf(table: HudiTable, shape: Shape): Evolution {
+  const wanted = lakeColumns(shape);
   const evolution = { added: [] as string[], widened: [] as string[], obstacles: [] as string[] };
   if (!table.lastInstant) return evolution;
   for (const [setting, label] of [
     ['key', 'key'],
     ['partitionBy', 'partition_by'],
   ] as const) {
-    const [before, after] = [table.definition[setting].join(', '), output.definition[setting].join(', ')];
+    const [before, after] = [table.definition[setting].join(', '), shape.definition[setting].join(', ')];
     if (before !== after) evolution.obstacles.push(`${label} changes from [${before}] to [${after}]`);
   }
-  for (const { name, type } of table.columns) {
-    const next = wanted.find((column) => column.name === name)?.type;
-    if (name === DELETED_AT.name && keepsDeleted(table) !== Boolean(output.definition.keepsDeleted)) {
+  for (const { name, type, field } of table.columns) {
+    const next = wanted.find((column) => column.name === name);
+    if (name === DELETED_AT.name && keepsDeleted(table) !== Boolean(shape.definition.keepsDeleted)) {
       const turnedOff = '`deletes: keep` is turned off, which discards its kept rows';
       evolution.obstacles.push(keepsDeleted(table) ? turnedOff : `the query's own column ${name} is dropped`);
     } else if (!next) evolution.obstacles.push(`the column ${name} is dropped`);
-    else if (next !== type && widens(type, next)) evolution.widened.push(name);
-    else if (next !== type) evolution.obstacles.push(`the column ${name} changes from ${type} to ${next}`);
+    else if (next.type !== type && widens(field.type, next.field.type)) evolution.widened.push(name);
+    else if (next.type !== type) evolution.obstacles.push(`the column ${name} changes from ${type} to ${next.type}`);
   }
   evolution.added = wanted.map(({ name }) => name).filter((name) => !table.columns.some((it) => it.name === name));
   return evolution;
@@ -54,8 +55,8 @@ export function refuseObstacles(name: string, { obstacles }: Evolution): void {
 }
 
 /** The columns to write: those that the table has keep their places, and new ones follow. */
-export function columnsToWrite(table: HudiTable, output: Output): StoredColumn[] {
-  const wanted = lakeColumns(output);
+export function columnsToWrite(table: HudiTable, shape: Shape): StoredColumn[] {
+  const wanted = lakeColumns(shape);
   const place = ({ name }: StoredColumn): number => {
     const index = table.columns.findIndex((column) => column.name === name);
     return index < 0 ? table.columns.length : index;
@@ -64,17 +65,23 @@ export function columnsToWrite(table: HudiTable, output: Output): StoredColumn[]
 }
 
 /** Whether rows that had different keys may now have the same one, or none. */
-export function changesKey(table: HudiTable, { definition, columns, key }: Output): boolean {
+export function changesKey(table: HudiTable, { definition, columns, key }: Shape): boolean {
   if (table.definition.key.join() !== definition.key.join()) return true;
   return key.some((index) => {
-    const { name, type } = columns[index]!;
-    const before = table.columns.find((column) => column.name === name)!.type;
-    return before !== type && !widens(before, type);
+    const { name, field } = columns[index]!;
+    return !widens(table.columns.find((column) => column.name === name)!.field.type, field.type);
   });
 }
 
-function widens(from: string, to: string): boolean {
-  if (from.endsWith('[]') && to.endsWith('[]')) return widens(from.slice(0, -2), to.slice(0, -2));
+/** Whether every value of one type is a value of the other. A struct may gain fields. */
+function widens(fromAvro: AvroType, toAvro: AvroType): boolean {
+  const [from, to] = [duckdbTypeOf(fromAvro), duckdbTypeOf(toAvro)];
+  if (from === to) return true;
+  const [a, b] = [withoutNull(fromAvro), withoutNull(toAvro)];
+  if (a.items && b.items) return widens(a.items, b.items);
+  if (a.values && b.values) return widens(a.values, b.values);
+  if (a.fields && b.fields)
+    return a.fields.every(({ name, type }) => b.fields!.some((it) => it.name === name && widens(type, it.type)));
   if (to === 'VARCHAR') return !/^(MAP|STRUCT|BLOB)|\]$/.test(from);
   const [before, after] = [digitsOf(from), to.startsWith('DECIMAL') ? digitsOf(to) : undefined];
   // A scale that grows within 38 digits counts: each value is checked as it is stored.

@@ -1,5 +1,6 @@
 import { BIGINT } from '../packages/duckdb.js';
 import type { TableConfig } from '../config/config.js';
+import type { Column } from '../duckdb/database.js';
 import { LakejoinError } from '../errors.js';
 import { DELETED_AT } from '../hudi/deleted-at.js';
 import { storableName, type StoredColumn, storedColumn } from '../hudi/columns.js';
@@ -7,10 +8,9 @@ import type { TableDefinition } from '../hudi/properties.js';
 import type { Plan } from '../sql/plan.js';
 
 /** A lake table as its config and its query define it. In the sink's SQL, column `n` of the query is `c<n>`. */
-export interface Output {
+export interface Shape {
   /** `keepsDeleted` is absent unless it is true, since a definition that changes costs a snapshot. */
   readonly definition: TableDefinition & { readonly keepsDeleted?: true };
-  readonly plan: Plan;
   /** In the query's order. */
   readonly columns: readonly StoredColumn[];
   readonly ordering: StoredColumn;
@@ -19,12 +19,20 @@ export interface Output {
   readonly partitionBy: readonly number[];
 }
 
-/** Failures are `config` errors that call the query "it". */
+/** A table that reads Postgres. */
+export interface Output extends Shape {
+  readonly plan: Plan;
+}
+
 export function outputOf(config: TableConfig, plan: Plan): Output {
-  const { name, from, key, partitionBy, precombine, keepsDeleted } = config;
   // A replicated table has no query in which to rename a column.
-  const nameOf = (column: string): string => (from ? storableName(column) : column);
-  const columns = plan.columns.map((column) => storedColumn(name, { ...column, name: nameOf(column.name) }));
+  return { ...shapeOf(config, plan.columns, config.from ? storableName : (name) => name), plan };
+}
+
+/** Failures are `config` errors that call the query "it". */
+export function shapeOf(config: TableConfig, results: readonly Column[], nameOf: (column: string) => string): Shape {
+  const { name, key, partitionBy, precombine, keepsDeleted } = config;
+  const columns = results.map((column) => storedColumn(name, { ...column, name: nameOf(column.name) }));
   const names = columns.map((column) => column.name.toLowerCase());
   const repeated = [...names, precombine.toLowerCase()].find((it, index, all) => all.indexOf(it) < index);
   if (repeated === precombine.toLowerCase()) {
@@ -38,20 +46,9 @@ export function outputOf(config: TableConfig, plan: Plan): Output {
     );
   }
 
-  const find = (setting: string, column: string): number => {
-    const index = names.indexOf(nameOf(column).toLowerCase());
-    if (index < 0) {
-      const known = columns.map((it) => it.name).join(', ');
-      throw refusal(`It has no column ${column}, which \`${setting}\` names.`, `Choose among ${known}.`);
-    }
-    if (/^(MAP|STRUCT)|\]$/.test(columns[index]!.type)) {
-      throw refusal(`Its column ${column} is nested, so \`${setting}\` cannot name it.`, 'Cast it to varchar.');
-    }
-    return index;
-  };
   const indexes = {
-    key: key.map((column) => find('key', column)),
-    partitionBy: partitionBy.map((column) => find('partition_by', column)),
+    key: key.map((column) => findColumn(columns, 'key', nameOf(column))),
+    partitionBy: partitionBy.map((column) => findColumn(columns, 'partition_by', nameOf(column))),
   };
   const spelled = (list: readonly number[]): string[] => list.map((index) => columns[index]!.name);
   const definition = {
@@ -61,11 +58,24 @@ export function outputOf(config: TableConfig, plan: Plan): Output {
     precombine,
     ...(keepsDeleted && { keepsDeleted }),
   };
-  return { definition, plan, columns, ordering: storedColumn(name, { name: precombine, type: BIGINT }), ...indexes };
+  return { definition, columns, ordering: storedColumn(name, { name: precombine, type: BIGINT }), ...indexes };
+}
+
+/** The index of the column that a setting names. */
+export function findColumn(columns: readonly StoredColumn[], setting: string, column: string): number {
+  const index = columns.findIndex(({ name }) => name.toLowerCase() === column.toLowerCase());
+  if (index < 0) {
+    const known = columns.map((it) => it.name).join(', ');
+    throw refusal(`It has no column ${column}, which \`${setting}\` names.`, `Choose among ${known}.`);
+  }
+  if (/^(MAP|STRUCT)|\]$/.test(columns[index]!.type)) {
+    throw refusal(`Its column ${column} is nested, so \`${setting}\` cannot name it.`, 'Cast it to varchar.');
+  }
+  return index;
 }
 
 /** The query's columns, and those that lakejoin adds. */
-export function lakeColumns({ definition, columns, ordering }: Output): StoredColumn[] {
+export function lakeColumns({ definition, columns, ordering }: Shape): StoredColumn[] {
   return [...columns, ordering, ...(definition.keepsDeleted ? [DELETED_AT] : [])];
 }
 

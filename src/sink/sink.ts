@@ -8,7 +8,7 @@ import type { Churn } from '../state/state-file.js';
 import { carryOver, type LooseRows } from './carry-over.js';
 import type { FileGroupState } from './file-groups.js';
 import { createKeptIndex, keepDeparted, keptIndexOf, updateKeptIndex, withReturning } from './kept-rows.js';
-import { type Output, sinkNames } from './output.js';
+import { type Output, type Shape, sinkNames } from './output.js';
 import { dropPlacements, placeRows } from './placement.js';
 import { anchorColumns, collectResults, refuseKeys } from './results.js';
 import { liveRowsSql } from './stored-rows.js';
@@ -35,7 +35,7 @@ export interface HeldRows {
  * compare results with it, write the difference as files, and bring it up to date. They give the table's new groups.
  * If the table keeps deleted rows, the index has whole rows, so that a checkpoint needs no file of the lake to keep one.
  */
-function indexOf({ definition }: Output): string {
+export function indexOf({ definition }: Shape): string {
   return `state.${identifier(`index_${definition.name}`)}`;
 }
 
@@ -138,12 +138,23 @@ async function collectDiff(
   return `select *, rowid as _lj_position from diff ${keepsDeleted ? 'where _lj_stays' : ''}`;
 }
 
-async function writeDiff(db: Database, output: Output, diff: string, options: SinkOptions): Promise<FileGroupState[]> {
+function writeDiff(db: Database, output: Output, diff: string, options: SinkOptions): Promise<FileGroupState[]> {
+  return writeRows(db, output, diff, indexColumns(output), options);
+}
+
+/** Places and writes the rows of `diff` (see `placeRows`), and adds their `indexed` columns to the key index. */
+export async function writeRows(
+  db: Database,
+  output: Shape,
+  diff: string,
+  indexed: string,
+  options: SinkOptions,
+): Promise<FileGroupState[]> {
   const { changes, groups, rowBytes } = await placeRows(db, output, diff, options.groups);
   const { keepsDeleted } = output.definition;
   // Before the files: compressing the index and writing deletes each take memory that DuckDB does not count.
   options.churn.appended += await db.run(`
-    insert into ${indexOf(output)} select ${indexColumns(output)}, _lj_group, false
+    insert into ${indexOf(output)} select ${indexed}, _lj_group, false
     from placed where _lj_stays ${keepsDeleted ? 'and _lj_deleted is null' : ''}`);
   if (changes.length > 0) {
     const values = output.columns.map(({ name }, index) => `c${index} as ${identifier(name)}`);

@@ -1,10 +1,8 @@
 import { LakejoinError } from '../errors.js';
+import type { Offsets } from '../kafka/topics.js';
 import type { LakeProgress } from '../pipeline/lake-progress.js';
 
 export const PROGRESS_FORMAT = 1;
-
-/** By partition. */
-export type Offsets = ReadonlyMap<number, bigint>;
 
 /** How much of its topic a table has. */
 export interface Bookmark {
@@ -14,6 +12,8 @@ export interface Bookmark {
   readonly topicId: string;
   /** The next offset to read, by partition. A partition that is not here is read from offset 0. */
   readonly offsets: Readonly<Record<string, string>>;
+  /** The leader epoch at each offset, if known. It reveals a partition that was truncated and has grown again. */
+  readonly epochs: Readonly<Record<string, number>>;
   /** The time up to which the table has all that the topic had, in Unix microseconds. It is 0 until there is one. */
   readonly watermark: number;
   /** The column that has decided between the rows of a key. */
@@ -42,6 +42,17 @@ export function withBookmarks(progress: TopicProgress, bookmarks: ReadonlyMap<st
 
 export function offsetsOf({ offsets }: Bookmark): Map<number, bigint> {
   return new Map(Object.entries(offsets).map(([partition, offset]) => [Number(partition), BigInt(offset)]));
+}
+
+export function epochsOf({ epochs }: Bookmark): Map<number, number> {
+  return new Map(Object.entries(epochs).map(([partition, epoch]) => [Number(partition), epoch]));
+}
+
+/** A partition that moves without an epoch loses the one that it had. */
+export function advanced(bookmark: Bookmark, next: Offsets, epochs: ReadonlyMap<number, number> = new Map()): Bookmark {
+  const others = [...epochsOf(bookmark)].filter(([partition]) => !next.has(partition));
+  const offsets = { ...bookmark.offsets, ...storedOffsets(next) };
+  return { ...bookmark, offsets, epochs: Object.fromEntries([...others, ...epochs]) };
 }
 
 export function storedOffsets(offsets: Offsets): Bookmark['offsets'] {

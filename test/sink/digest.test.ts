@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { Database } from '../../src/duckdb/database.js';
 import { digestSql } from '../../src/sink/digest.js';
-import type { Output } from '../../src/sink/output.js';
+import type { Shape } from '../../src/sink/output.js';
 import { temporaryFolder } from '../support/folder.js';
 
 test.each<[string, string[]]>([
@@ -18,7 +18,7 @@ test.each<[string, string[]]>([
   const db = await Database.open({ scratch: await temporaryFolder(), memoryBytes: 256e6 });
   onTestFinished(() => db.close());
   const all = ['null', ...values].map((value) => `select (${value})::${type} as value`).join(' union all ');
-  const digest = digestSql({ columns: [{ type }, { type }] } as unknown as Output);
+  const digest = digestSql({ columns: [{ type }, { type }] } as unknown as Shape);
   const { digests } = await db.row<{ digests: bigint }>(`
     select count(distinct ${digest}) as digests from (select a.value as c0, b.value as c1 from (${all}) a, (${all}) b)`);
   expect(Number(digests)).toBe((values.length + 1) ** 2);

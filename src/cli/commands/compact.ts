@@ -1,4 +1,5 @@
 import type { CompactionReport } from '../../pipeline/maintenance.js';
+import { createTopicContext } from '../../topic-tables/context.js';
 import { chooseTables, type GlobalOptions, print, withContext } from '../environment.js';
 import { counted } from '../wording.js';
 
@@ -9,11 +10,11 @@ export function compact(options: GlobalOptions & { dryRun?: boolean; purge?: boo
       tables: chooseTables(context.config, table),
       purge: options.purge ?? false,
     } as const;
-    const { perform } = await import('../../pipeline/requests.js');
+    const { compactTables } = await import('../../compact.js');
     const { previewCompaction } = await import('../../pipeline/maintenance.js');
     const reports = await (options.dryRun
       ? previewCompaction(context, request)
-      : perform(context, request, (it) => it));
+      : compactTables({ postgres: context, topics: createTopicContext(context) }, request));
     const dryRun = options.dryRun ?? false;
     const describe = (name: string): string => {
       const report = reports.find((it) => it.table === name);

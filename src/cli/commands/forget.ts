@@ -1,7 +1,9 @@
 import { PassThrough } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import type { Config } from '../../config/config.js';
+import { readsTopic } from '../../config/tables.js';
 import { identifier } from '../../duckdb/quote.js';
+import { LakejoinError } from '../../errors.js';
 import { chooseTables, type GlobalOptions, print, withContext } from '../environment.js';
 import { counted } from '../wording.js';
 
@@ -11,6 +13,11 @@ export function forget(options: GlobalOptions & { dryRun?: boolean }, table: str
     const { keepsNothing } = await import('../../pipeline/forget.js');
     const { perform } = await import('../../pipeline/requests.js');
     chooseTables(config, table);
+    if (readsTopic(config, table)) {
+      const message = `\`forget\` does not apply to ${table}, which reads a topic and keeps no deleted rows.`;
+      const remedy = 'To blank a row, publish its key with a higher order_by, and run `lakejoin compact --purge`.';
+      throw new LakejoinError('config', message, remedy);
+    }
     if (!config.tables.some(({ name, keepsDeleted }) => name === table && keepsDeleted)) throw keepsNothing(table);
     // This comes first in any case, so that a mistake in the condition does not disturb a running service.
     const matching = await countMatching(config, table, condition);

@@ -1,3 +1,5 @@
+import { readsTopic } from '../../config/tables.js';
+import { LakejoinError } from '../../errors.js';
 import type { RowCounts } from '../../pipeline/events.js';
 import type { Verdict } from '../../pipeline/verify.js';
 import type { Difference } from '../../sink/compare.js';
@@ -18,8 +20,15 @@ export function verify(options: GlobalOptions & { repair?: boolean }, table?: st
     const { perform } = await import('../../pipeline/requests.js');
     // A repair takes a while, so people are told of each step. JSON comes as one object at the end.
     const say = (line: string): void => (options.json ? undefined : console.log(line));
+    const chosen = chooseTables(context.config, table);
+    const names = chosen.filter((name) => !readsTopic(context.config, name));
+    if (names.length === 0) {
+      const message = '`verify` compares tables with Postgres, so it does not apply to a table that reads a topic.';
+      throw new LakejoinError('config', message, '`lakejoin check` compares its offsets with the topic.');
+    }
+    for (const name of chosen) if (!names.includes(name)) say(`${name}: not verified, because it reads a topic.`);
     const check = async (): Promise<Outcome> => {
-      const { verdicts, behind } = await verify(context, chooseTables(context.config, table));
+      const { verdicts, behind } = await verify(context, names);
       for (const verdict of verdicts) say(describeVerdict(verdict, isEqual(verdict)));
       const equal = verdicts.every(isEqual);
       if (!equal && behind) say(`The lake may only be behind. It could not catch up first, because ${behind}.`);
