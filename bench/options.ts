@@ -49,7 +49,7 @@ const FULL = {
   peers: PEERS,
   orders: 1e6,
   largeOrders: 1e7,
-  events: 5e5,
+  events: 1e6,
   runs: 3,
   seed: 1,
   memoryMb: 1000,
@@ -82,7 +82,7 @@ export function parseOptions(): Options {
     .option('--orders <count>', 'orders where Flink takes part, such as 500k (default: 1m)', count(100))
     .option('--large-orders <count>', 'orders where it does not (default: 10m)', count(100))
     .option('--changes <count>', 'waiting changes (default: twice the orders)', count(CHANGES_PER_TRANSACTION))
-    .option('--events <count>', 'the backlog of a stream (default: 500k)', count(1000))
+    .option('--events <count>', 'the backlog of a stream (default: 1m)', count(1000))
     .option('--seed <number>', "the workloads' seed (default: 1)", count(0, 2 ** 32 - 1))
     .option('--runs <count>', 'runs to take the median of (default: 3)', count(1, 20))
     .option('--peer-runs <count>', 'runs of Flink and Spark (default: as --runs)', count(1, 20))

@@ -19,6 +19,8 @@ const CONCURRENCIES = [16, 256];
 /** How long a run with that function takes at best. */
 const CALLING_SECONDS = 12;
 const STALL_SECONDS = 30;
+/** More than the default `memory` could hold. */
+const STALL_EVENTS = 500_000;
 /** What the API answers before it stalls, and what must be committed after it. */
 const ANSWERED = { before: 2000, after: 6000 };
 
@@ -91,7 +93,7 @@ export async function streamCalls(lab: Lab): Promise<Verdict[]> {
 /** The API stops answering while a backlog waits, and later answers new requests again. */
 export async function streamStall(lab: Lab): Promise<Verdict[]> {
   const rig = await lab.streamRig();
-  const input = await rig.fill(Math.max(lab.options.events, 2 * ANSWERED.after));
+  const input = await rig.fill(STALL_EVENTS);
   const trials = await alone(lab, 'Stream, stalled API', input, async (job) => {
     let [answers, limit] = [0, ANSWERED.before];
     const api = createServer((_, response) => void (answers++ < limit && response.end(BODY))).listen(0, '127.0.0.1');

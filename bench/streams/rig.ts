@@ -18,6 +18,7 @@ export const EXAMPLE = fileURLToPath(new URL('../../examples/wiki-enrichment', i
 export const COMPRESSION = 'none';
 const PARTITIONS = 4;
 const SAMPLES = 20_000;
+const POLL_MS = 150;
 const PATIENCE_MS = 600_000;
 
 export interface Input {
@@ -118,13 +119,20 @@ export class StreamRig {
   }
 
   async #pace(poll: () => void, condition: () => Promise<boolean>): Promise<boolean> {
-    await sleep(150, undefined, { signal: this.interrupted });
+    await sleep(POLL_MS, undefined, { signal: this.interrupted });
     poll();
     return condition();
   }
 
-  #offsets({ group, input }: Job): Promise<Record<number, number>> {
-    return this.judge.offsets(group, input.topic);
+  async #offsets(job: Job): Promise<Record<number, number>> {
+    try {
+      return await this.judge.offsets(job.group, job.input.topic);
+    } catch (error) {
+      // A new broker makes its topic of offsets when it is first asked.
+      if (!String(error).includes('COORDINATOR')) throw error;
+      await sleep(POLL_MS, undefined, { signal: this.interrupted });
+      return this.#offsets(job);
+    }
   }
 
   #ends({ output }: Job, committed: boolean): Promise<number[]> {
