@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { loadConfig } from '../config/load.js';
 import { storageOf } from '../config/tables.js';
+import type { Duties } from '../duties.js';
 import { LakejoinError } from '../errors.js';
 import { type Context, createContext } from '../pipeline/context.js';
 import { openStore } from '../storage/open.js';
@@ -38,4 +39,12 @@ export async function withContext(options: GlobalOptions, work: (context: Contex
   const config = await loadConfig(options.config);
   const [store, log] = await Promise.all([openStore(storageOf(config)), createLog()]);
   await work(createContext(config, store, log, stop)).finally(() => store.close());
+}
+
+/** For the commands that cover all of a config, which may have no lake. */
+export async function withAllDuties(options: GlobalOptions, work: (duties: Duties) => Promise<void>): Promise<void> {
+  const stop = stopSignal();
+  const config = await loadConfig(options.config);
+  const [{ withDuties }, log] = await Promise.all([import('../duties.js'), createLog()]);
+  await withDuties({ config, log, stop }, work);
 }

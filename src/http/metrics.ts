@@ -1,6 +1,8 @@
 import { Counter, Gauge, Registry } from '../packages/prometheus.js';
+import type { CallTotals } from '../functions/user-function.js';
 import type { Phase } from '../host.js';
 import type { LiveStatus, Monitor } from '../status/monitor.js';
+import type { LiveStream } from '../status/stream-monitor.js';
 import type { TableStatus } from '../status/tables.js';
 import type { TableTotals } from '../status/totals.js';
 
@@ -12,7 +14,14 @@ type Family = readonly [name: string, help: string, samples: Value | readonly Sa
 type Section = (status: LiveStatus, monitor: Monitor) => Family[];
 
 const PHASES: readonly Phase[] = ['starting', 'standby', 'loading', 'streaming', 'retrying', 'blocked'];
-const SECTIONS: readonly Section[] = [serviceMetrics, sourceMetrics, tableMetrics, processMetrics];
+const SECTIONS: readonly Section[] = [
+  serviceMetrics,
+  sourceMetrics,
+  tableMetrics,
+  streamMetrics,
+  functionMetrics,
+  processMetrics,
+];
 
 export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 
@@ -38,11 +47,12 @@ function by(label: string, values: Readonly<Record<string, Value>>, shared: Samp
   return Object.entries(values).map(([key, value]) => [{ ...shared, [label]: key }, value]);
 }
 
-function serviceMetrics({ phase, problem, catalogProblem, disk }: LiveStatus, { totals, context }: Monitor): Family[] {
-  const { checkpointMs, catalog } = context.config;
+function serviceMetrics({ phase, problems, catalogProblem, disk }: LiveStatus, { totals, duties }: Monitor): Family[] {
+  const { checkpointMs, catalog } = duties.config;
+  const isBlocked = problems.some(({ kind }) => kind === 'blocked');
   return [
     ['lakejoin_phase', 'Is 1 for the phase of this process.', PHASES.map((it) => [{ phase: it }, it === phase])],
-    ['lakejoin_blocked', 'Is 1 while a row that cannot be stored holds up the pipeline.', problem?.kind === 'blocked'],
+    ['lakejoin_blocked', 'Is 1 while a row or a message holds up a table or a stream.', isBlocked],
     ['lakejoin_failures_total', 'Failures after which the service tried again.', by('kind', totals.failures)],
     ['lakejoin_catalog_failing', 'Is 1 while the catalog cannot be updated.', catalog && catalogProblem !== null],
     ['lakejoin_checkpoints_total', 'Checkpoints, with or without changes.', totals.checkpoints],
@@ -81,8 +91,50 @@ function tableMetrics({ tables }: LiveStatus, { totals }: Monitor): Family[] {
     ['lakejoin_table_logs', 'Logs that await compaction.', each((it) => it.storage?.logs)],
     ['lakejoin_table_log_bytes', 'The size of those logs.', each((it) => it.storage?.logBytes)],
     ['lakejoin_table_due_groups', 'File groups that are due for compaction.', each((it) => it.storage?.dueGroups)],
+    [
+      'lakejoin_table_lag_messages',
+      "The offsets between a table and its topic's end.",
+      each((it) => it.topic?.lag.messages),
+    ],
+    ['lakejoin_table_lag_seconds', "The age of a topic table's watermark.", each((it) => it.topic?.lag.seconds)],
     ['lakejoin_table_commits_total', 'Commits that this process made.', counted('kind', 'commits')],
     ['lakejoin_table_written_rows_total', 'Rows that those commits changed.', counted('operation', 'rows')],
+  ];
+}
+
+function streamMetrics({ streams }: LiveStatus): Family[] {
+  const each = (valueOf: (stream: LiveStream) => Value): Sample[] =>
+    streams.map((stream) => [{ stream: stream.name }, valueOf(stream)]);
+  const phases = streams.flatMap(({ name, phase }) =>
+    PHASES.map((it): Sample => [{ stream: name, phase: it }, it === phase]),
+  );
+  return [
+    ['lakejoin_stream_phase', 'Is 1 for the phase of the stream in this process.', phases],
+    ['lakejoin_stream_partitions', 'The input partitions that this process has.', each((it) => it.partitions.length)],
+    ['lakejoin_stream_lag_messages', 'The offsets that are left to read in those.', each((it) => it.lag)],
+    ['lakejoin_stream_read_total', 'Messages whose offsets were committed.', each((it) => it.read)],
+    ['lakejoin_stream_written_total', 'Messages that were written.', each((it) => it.written)],
+    ['lakejoin_stream_dead_letters_total', 'Messages sent to the dead-letter topic.', each((it) => it.deadLetters)],
+    ['lakejoin_stream_commits_total', 'Transactions.', each((it) => it.commits)],
+    [
+      'lakejoin_stream_rebalances_total',
+      'Times that it took up a share of the partitions.',
+      each((it) => it.rebalances),
+    ],
+    ['lakejoin_stream_failures_total', 'Failures after which it tried again.', each((it) => it.failures)],
+    ['lakejoin_stream_undeclared_total', 'Values left out for not being in the schema.', each((it) => it.undeclared)],
+  ];
+}
+
+function functionMetrics(_: LiveStatus, { duties }: Monitor): Family[] {
+  const each = (total: keyof CallTotals): Sample[] =>
+    Array.from(duties.functions, ([name, { totals }]) => [{ function: name }, totals[total]]);
+  return [
+    ['lakejoin_function_running', 'Calls that are under way.', each('running')],
+    ['lakejoin_function_calls_total', 'Calls.', each('calls')],
+    ['lakejoin_function_retries_total', 'Attempts after the first.', each('retries')],
+    ['lakejoin_function_failures_total', 'Calls whose last attempt failed.', each('failures')],
+    ['lakejoin_function_seconds_total', 'Time spent in calls.', each('seconds')],
   ];
 }
 

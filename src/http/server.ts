@@ -1,6 +1,7 @@
 import { createServer, type IncomingMessage } from 'node:http';
+import type { Address } from '../config/config.js';
+import { type Duties, standingOf } from '../duties.js';
 import { codeOf, messageOf } from '../errors.js';
-import type { Context } from '../pipeline/context.js';
 import { Monitor } from '../status/monitor.js';
 import { isRebound } from './host.js';
 
@@ -21,9 +22,9 @@ const HEADERS = {
 };
 
 /** Serves the status page, `/metrics`, `/healthz` and `/readyz`. Call it before the service starts. Gives its stop. */
-export function serveHttp(context: Context, address: { host: string; port: number }): () => void {
-  const { log } = context;
-  const monitor = new Monitor(context);
+export function serveHttp(duties: Duties, address: Address): () => void {
+  const { log } = duties;
+  const monitor = new Monitor(duties);
   const server = createServer((request, response) => {
     void answer(request, monitor, address.host)
       .catch((error: unknown): Reply => {
@@ -52,7 +53,7 @@ export function serveHttp(context: Context, address: { host: string; port: numbe
 /** The page and the metrics are loaded when they are first asked for, so that they do not slow the start. */
 async function answer(request: IncomingMessage, monitor: Monitor, ownHost: string): Promise<Reply> {
   const [path, query] = request.url!.split('?');
-  const { phase } = monitor.context.activity;
+  const { phase } = standingOf(monitor.duties);
   // Load balancers probe with methods and host names of their own.
   if (path === '/healthz') return { status: 200, body: `${phase}\n` };
   if (path === '/readyz')

@@ -2,9 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { RecordBatch } from 'apache-arrow';
 import type { Config } from '../config/config.js';
 import { chooseTables } from '../config/tables.js';
+import { type Duties, lakesOf } from '../duties.js';
 import { LakejoinError, messageOf } from '../errors.js';
 import type { Log } from '../log.js';
-import type { Context } from '../pipeline/context.js';
 import { serve, syncOnce } from '../serve.js';
 import { callSafely } from './guards.js';
 import { readBatches, tableSql } from './read.js';
@@ -48,7 +48,7 @@ export class OpenPipeline implements Pipeline {
 
   get status(): Status {
     if (!this.#service) return this.#failure ? { phase: 'failed', error: this.#failure } : { phase: 'stopped' };
-    const { phase, error } = this.#service.activity;
+    const { phase, error } = this.#service.standing;
     return error ? { phase, error } : { phase };
   }
 
@@ -57,7 +57,7 @@ export class OpenPipeline implements Pipeline {
       throw new LakejoinError('config', `The pipeline ${this.name} has been started.`, 'Await stop() first.');
     }
     const tables = this.#checkTables(rebuild);
-    const service = this.#launch((context) => serve(context, tables));
+    const service = this.#launch((duties) => serve(duties, tables));
     let hasStarted = false;
     this.#service = service;
     this.#failure = undefined;
@@ -70,7 +70,7 @@ export class OpenPipeline implements Pipeline {
         this.#log.error({ remedy: error.remedy }, error.message);
       },
     );
-    while (this.#service === service && STARTING.includes(service.activity.phase)) await sleep(START_POLL_MS);
+    while (this.#service === service && STARTING.includes(service.standing.phase)) await sleep(START_POLL_MS);
     if (this.#service !== service) await service.result;
     hasStarted = true;
     return this.status;
@@ -94,14 +94,14 @@ export class OpenPipeline implements Pipeline {
       const remedy = 'Await stop(), and then give `rebuild` to start() or sync().';
       throw new LakejoinError('config', 'A table cannot be rebuilt while the service runs.', remedy);
     }
-    await this.#launch((context) => syncOnce(context, tables)).result;
+    await this.#launch((duties) => syncOnce(duties, tables)).result;
   }
 
   async compact({ tables = this.tables, purge = false }: CompactOptions = {}): Promise<Compaction[]> {
     const request = { kind: 'compact', tables: this.#checkTables(tables), purge } as const;
-    return this.#launch(async (context) => {
-      const { perform } = await import('../pipeline/requests.js');
-      return perform(context, request, (reports) => reports);
+    return this.#launch(async (duties) => {
+      const { compactTables } = await import('../compact.js');
+      return compactTables(duties, request);
     }).result;
   }
 
@@ -124,10 +124,10 @@ export class OpenPipeline implements Pipeline {
     return [names].flat().flatMap((name) => chooseTables(this.#config, name));
   }
 
-  #launch<Result>(work: (context: Context) => Promise<Result>): Task<Result> {
-    const task = new Task(this.#config, this.#log, (context) => {
-      context.events.on('commit', (commit) => this.#announce(commit));
-      return work(context);
+  #launch<Result>(work: (duties: Duties) => Promise<Result>): Task<Result> {
+    const task = new Task(this.#config, this.#log, (duties) => {
+      for (const { events } of lakesOf(duties)) events.on('commit', (commit) => this.#announce(commit));
+      return work(duties);
     });
     const forget = (): boolean => this.#tasks.delete(task);
     this.#tasks.add(task);

@@ -1,6 +1,7 @@
 import { checkCatalog } from '../catalog/check.js';
 import { both } from '../concurrency.js';
-import type { Context } from '../pipeline/context.js';
+import { type Duties, lakesOf } from '../duties.js';
+import { checkFunctions } from '../functions/check.js';
 import { type Preview, preview } from '../pipeline/preview.js';
 import { checkPort, checkStateFolder } from './check-machine.js';
 import { checkPostgres } from './check-postgres.js';
@@ -16,26 +17,39 @@ export interface CheckReport {
 }
 
 /** Tests every precondition of `run`. Its only write is an object that it removes again, to try out an S3 store. */
-export async function checkPipeline(context: Context): Promise<CheckReport> {
-  const { config, store, stop } = context;
+export async function checkPipeline(duties: Duties): Promise<CheckReport> {
+  const { config, postgres, stop } = duties;
   const findings = new Findings(stop);
-  const lake = await findings.attempt('storage', () => readLake(context));
-  const checkSurroundings = async (): Promise<void> => {
-    if (lake) await checkWrites(context, findings);
-    if (lake) await checkLake(context, findings);
-    else findings.skip('lake', 'The storage cannot be read.');
-    findings.fail('catalog', ...(await checkCatalog(context)));
-    if (config.catalog)
-      findings.pass('catalog', `Glue answers, and the names in ${config.catalog.glue} are not taken.`);
-    await checkStateFolder(config, findings);
-    await checkPort(config, findings);
-  };
-  const [source] = await both(checkPostgres(context, lake, findings), checkSurroundings());
+  const lake = postgres && (await findings.attempt('storage', () => readLake(postgres)));
+  const [source] = await both(
+    Promise.resolve(postgres && checkPostgres(postgres, lake, findings)),
+    both(checkSurroundings(duties, findings), checkKafka(duties, findings)),
+  );
+  await checkPort(config, findings);
   const next =
     source && lake && findings.areSound('lake')
-      ? await findings.attempt('lake', () => preview(store, source.blueprint, lake.progress, source.gap))
+      ? await findings.attempt('lake', () => preview(postgres.store, source.blueprint, lake.progress, source.gap))
       : undefined;
   const needsRebuild = next?.tables.some(({ evolution }) => evolution?.obstacles.length);
   const ok = !needsRebuild && findings.all.every(({ status }) => status !== 'problem');
   return { ok, findings: findings.all, preview: next ?? null };
+}
+
+async function checkSurroundings(duties: Duties, findings: Findings): Promise<void> {
+  const { config, postgres } = duties;
+  const [context] = lakesOf(duties);
+  if (!context) return;
+  if (await findings.attempt('storage', () => readLake(context))) {
+    await checkWrites(context, findings);
+    if (postgres) await checkLake(context, findings);
+  } else findings.skip('lake', 'The storage cannot be read.');
+  findings.fail('catalog', ...(await checkCatalog(context)));
+  if (config.catalog) findings.pass('catalog', `Glue answers, and the names in ${config.catalog.glue} are not taken.`);
+  await checkStateFolder(config, findings);
+}
+
+async function checkKafka(duties: Duties, findings: Findings): Promise<void> {
+  const { topics } = duties;
+  await checkFunctions(duties, findings);
+  if (topics) await (await import('../topic-tables/check.js')).checkTopicTables(topics, findings);
 }

@@ -1,24 +1,25 @@
 import { statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { LakejoinError } from '../errors.js';
+import { tableNames } from '../config/tables.js';
+import { type Duties, lakesOf, standingOf } from '../duties.js';
 import type { Phase } from '../host.js';
-import type { HudiTable } from '../hudi/table.js';
-import { type Context, statePath } from '../pipeline/context.js';
-import type { PipelineEvents } from '../pipeline/events.js';
-import type { Lake } from '../pipeline/lake.js';
-import type { Ledger } from '../pipeline/ledger.js';
+import { statePath } from '../pipeline/context.js';
 import { History } from './history.js';
-import { type Problem, problemOf } from './problem.js';
-import { standingProblem, writerActivity } from './report.js';
+import { LakeMonitor } from './lake-monitor.js';
+import type { Problem } from './problem.js';
+import { Reading } from './reading.js';
+import { writerActivity } from './report.js';
 import { lagOf, readSource, type SourceReading } from './source.js';
 import { sourceStatus, type Status } from './status.js';
-import { partitionsOf, type PartitionStatus, tableStatus } from './tables.js';
+import { type LiveStream, StreamMonitor } from './stream-monitor.js';
+import { type TopicLags, withTopic } from './topics.js';
 import { Totals } from './totals.js';
 
 /** What a running service knows besides. */
 export interface LiveStatus extends Status {
   readonly phase: Phase;
+  /** Of every duty. `problem` is the first. */
+  readonly problems: readonly Problem[];
   /** Whether the writer, which may be another process, is in a load. */
   readonly isLoading: boolean;
   /** Null until Postgres has answered or failed to. */
@@ -27,126 +28,109 @@ export interface LiveStatus extends Status {
   readonly catalogProblem: Pick<Problem, 'summary' | 'remedy'> | null;
   /** Of the state folder. */
   readonly disk: { readonly freeBytes: number; readonly sizeBytes: number } | null;
+  readonly streams: readonly LiveStream[];
 }
 
-const SAMPLE_MS = 1000;
-/** However often the status is asked for, Postgres is asked no more often than this. */
-const READING_MS = 10_000;
-/** A server that is slow to answer must not make a scrape time out. */
-const READING_WAIT_MS = 1000;
+const TICK_MS = 1000;
 
-/** Follows a service from its events and the head that it has seen anyway. It makes no request to storage. */
+/** Follows all the duties of a service. It makes no request to storage. */
 export class Monitor {
   readonly totals: Totals;
+  /** Of the tables of Postgres. */
   readonly history: History;
   /** The source tables of each lake table. */
-  sources = new Map<string, readonly string[]>();
+  readonly sources = new Map<string, readonly string[]>();
   readonly #closing = new AbortController();
-  #opened: { readonly lake: Lake; readonly ledger: Ledger } | undefined;
-  #problem: Problem | null = null;
+  readonly #lakes: LakeMonitor[];
+  readonly #streams: StreamMonitor[];
   /** The lag in bytes is taken with it: against a later position of the lake it would be too small. */
-  #reading: { readonly source?: SourceReading; readonly lagBytes: number | null } | undefined;
-  #refresh: Promise<void> | undefined;
-  #refreshedAt = -Infinity;
+  readonly #postgres: Reading<{ readonly source: SourceReading; readonly lagBytes: number | null }> | undefined;
+  readonly #topics: Reading<TopicLags> | undefined;
 
-  constructor(readonly context: Context) {
-    const { config, activity } = context;
-    this.totals = new Totals(config.tables.map(({ name }) => name));
+  constructor(readonly duties: Duties) {
+    const { config, log, postgres, topics } = duties;
+    const { signal } = this.#closing;
+    this.totals = new Totals(tableNames(config));
     this.history = new History(config.checkpointMs, Date.now());
-    this.#on('commit', (commit) => this.totals.noteCommit(commit));
-    this.#on('opened', (lake, ledger) => (this.#opened = { lake, ledger }));
-    this.#on('checkpoint', (checkpoint) => {
-      this.totals.noteCheckpoint(checkpoint);
-      this.history.noteCheckpoint(Date.now(), checkpoint.changes);
-    });
-    this.#on('planned', ({ outputs }) => {
-      for (const { definition, plan } of outputs) {
-        const names = plan.branches.flatMap(({ inputs }) => inputs.map(({ table }) => table.name));
-        this.sources.set(definition.name, [...new Set(names)]);
-      }
-    });
-    this.#on('failure', (error) => {
-      this.totals.noteFailure(error.kind);
-      this.#problem = problemOf(error, standingProblem(context.candidate.head) ?? this.#problem);
-    });
+    this.#lakes = lakesOf(duties).map((context) => new LakeMonitor(context, this.totals, signal));
+    this.#streams = duties.streams.map((stream) => new StreamMonitor(stream));
+    this.#postgres =
+      postgres &&
+      new Reading(async () => {
+        const source = await readSource(config, signal);
+        return { source, lagBytes: lagOf(postgres.candidate.head?.progress ?? null, source).bytes };
+      }, log);
+    this.#topics =
+      topics &&
+      new Reading(async () => {
+        const { readTopicLags } = await import('../topic-tables/lag.js');
+        return readTopicLags(config, topics.candidate.head?.progress ?? null, signal);
+      }, log);
+    if (postgres) this.#followPostgres(this.#lakes[0]!);
     const timer = setInterval(() => {
-      if (!activity.error) this.#problem = null;
-      // Another process writes the tables now.
-      if (activity.phase === 'standby') this.#opened = undefined;
+      for (const monitor of [...this.#lakes, ...this.#streams]) monitor.tick();
       this.#sample();
-    }, SAMPLE_MS).unref();
-    this.#closing.signal.addEventListener('abort', () => clearInterval(timer));
+    }, TICK_MS).unref();
+    signal.addEventListener('abort', () => clearInterval(timer));
   }
 
   async status(): Promise<LiveStatus> {
-    const { config, activity, candidate } = this.context;
-    const [disk] = await Promise.all([diskOf(statePath(config)), this.#refreshReading()]);
+    const { config, postgres, topics } = this.duties;
+    const [disk] = await Promise.all([diskOf(statePath(config)), this.#postgres?.refresh(), this.#topics?.refresh()]);
     this.#sample();
-    const { phase, catalogError } = activity;
-    const { head } = candidate;
+    const head = postgres?.candidate.head;
     const progress = head?.progress ?? null;
-    const source = this.#reading?.source;
-    const writer = phase === 'standby' ? writerActivity(head) : activity;
+    const { source, lagBytes = null } = this.#postgres?.answer ?? {};
+    const writer = postgres?.activity.phase === 'standby' ? writerActivity(head) : postgres?.activity;
     const copy = writer?.phase === 'streaming' ? null : (writer?.copy ?? null);
+    const streams = this.#streams.map(({ status }) => status);
+    const problems = [...this.#lakes, ...streams].flatMap(({ problem }) => problem ?? []);
+    const catalogError = this.#lakes.map(({ context }) => context.activity.catalogError).find(Boolean);
     return {
       name: config.name,
-      phase,
-      problem: phase === 'streaming' ? null : activity.error ? this.#problem : standingProblem(head),
+      phase: standingOf(this.duties).phase,
+      problem: problems[0] ?? null,
+      problems,
       catalogProblem: catalogError
         ? { summary: catalogError.summary ?? 'The catalog is behind the lake.', remedy: catalogError.remedy }
         : null,
       isLoading: writer?.phase === 'loading' || copy !== null,
       copy,
       ...sourceStatus(progress, source),
-      lag: { ...lagOf(progress, source), bytes: this.#reading?.lagBytes ?? null },
-      isSourceUp: this.#reading ? source !== undefined : null,
+      lag: { ...lagOf(progress, source), bytes: lagBytes },
+      isSourceUp: this.#postgres?.isUp ?? null,
       clockLeadMs: source?.clockLeadMs ?? 0,
       disk,
-      tables: config.tables.map(({ name }) => tableStatus(name, progress, this.table(name))),
+      tables: this.#lakes.flatMap(({ context, tables }) =>
+        context === postgres
+          ? tables
+          : tables.map((table) => withTopic(table, topics!.candidate.head?.progress ?? null, this.#topics!.answer)),
+      ),
+      streams,
     };
   }
 
-  /** Only the writer knows a table's files. */
-  table(name: string): HudiTable | undefined {
-    return this.context.activity.phase === 'standby' ? undefined : this.#opened?.lake.table(name);
-  }
-
-  partitions(name: string): PartitionStatus[] {
-    const table = this.table(name);
-    return table ? partitionsOf(table, this.#opened!.ledger.groupsOf(name)) : [];
+  lakeOf(table: string): LakeMonitor | undefined {
+    return this.#lakes.find(({ context }) => context.origin.tables.includes(table));
   }
 
   close(): void {
     this.#closing.abort();
   }
 
-  #on<Name extends keyof PipelineEvents>(name: Name, listener: (...args: PipelineEvents[Name]) => unknown): void {
-    const events: NodeJS.EventEmitter = this.context.events;
-    const untyped = listener as (...args: unknown[]) => void;
-    events.on(name, untyped);
-    this.#closing.signal.addEventListener('abort', () => events.off(name, untyped));
+  #followPostgres(lake: LakeMonitor): void {
+    lake.on('checkpoint', ({ changes }) => this.history.noteCheckpoint(Date.now(), changes));
+    lake.on('planned', ({ outputs }) => {
+      for (const { definition, plan } of outputs) {
+        const names = plan.branches.flatMap(({ inputs }) => inputs.map(({ table }) => table.name));
+        this.sources.set(definition.name, [...new Set(names)]);
+      }
+    });
   }
 
   #sample(): void {
-    const progress = this.context.candidate.head?.progress;
+    const progress = this.duties.postgres?.candidate.head?.progress;
     if (progress) this.history.noteWatermark(Date.now(), progress.watermark / 1000);
-  }
-
-  async #refreshReading(): Promise<void> {
-    const { config, candidate, log } = this.context;
-    if (performance.now() - this.#refreshedAt >= READING_MS && !this.#closing.signal.aborted) {
-      this.#refreshedAt = performance.now();
-      this.#refresh = readSource(config, this.#closing.signal).then(
-        (source) => {
-          this.#reading = { source, lagBytes: lagOf(candidate.head?.progress ?? null, source).bytes };
-        },
-        (error: unknown) => {
-          this.#reading = { lagBytes: null };
-          if (error instanceof LakejoinError) log.debug({}, error.message);
-        },
-      );
-    }
-    await Promise.race([this.#refresh, sleep(READING_WAIT_MS, undefined, { ref: false })]);
   }
 }
 

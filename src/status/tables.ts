@@ -2,6 +2,7 @@ import { sliceBytes, slicesToCompact } from '../hudi/compaction.js';
 import type { FileSlice, HudiTable } from '../hudi/table.js';
 import { instantOf, type LakeProgress, rowsOf } from '../pipeline/lake-progress.js';
 import type { FileGroupState } from '../sink/file-groups.js';
+import type { TopicStatus } from './topics.js';
 
 /** The files that a reader of the newest commit needs. */
 export interface FileCounts {
@@ -27,6 +28,8 @@ export interface TableStatus {
   readonly rows: number | null;
   /** Null if it is not in storage, or has not been listed. */
   readonly storage: TableFiles | null;
+  /** Only a table that has begun to read a topic has it. */
+  readonly topic?: TopicStatus;
 }
 
 /** A partition's name is a value of its rows, so it goes by one of its file groups instead. */

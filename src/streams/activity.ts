@@ -5,6 +5,8 @@ export interface StreamActivity extends Standing {
   read: number;
   written: number;
   deadLetters: number;
+  /** Values that were left out, since the topic's schema does not declare their field. */
+  undeclared: number;
   commits: number;
   /** The generations of the consumer group in which it has worked. */
   rebalances: number;
@@ -19,6 +21,6 @@ export interface StreamActivity extends Standing {
 }
 
 export function newStreamActivity(): StreamActivity {
-  const totals = { read: 0, written: 0, deadLetters: 0, commits: 0, rebalances: 0, failures: 0 };
+  const totals = { read: 0, written: 0, deadLetters: 0, undeclared: 0, commits: 0, rebalances: 0, failures: 0 };
   return { phase: 'starting', ...totals, partitions: [], lag: 0 };
 }

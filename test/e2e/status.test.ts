@@ -6,7 +6,7 @@ import { loadConfig } from '../../src/config/load.js';
 import { SHOP_TABLE } from '../../src/demo/shop.js';
 import { createContext } from '../../src/pipeline/context.js';
 import type { CopyProgress } from '../../src/pipeline/events.js';
-import { syncOnce } from '../../src/serve.js';
+import { perform } from '../../src/pipeline/requests.js';
 import type { Survey } from '../../src/status/survey.js';
 import { TestPipeline } from '../support/pipeline.js';
 import { createDatabase, startPostgres } from '../support/postgres.js';
@@ -249,7 +249,7 @@ test("a load's progress is its share of the rows of all tables", async () => {
   const context = createContext(config, pipeline.store, log, new AbortController().signal);
   const steps: CopyProgress[] = [];
   context.events.on('copy', (step) => steps.push(step));
-  await syncOnce(context, []);
+  await perform(context, { kind: 'sync', rebuild: [] }, () => undefined);
   expect(steps[0]).toMatchObject({ table: 'small', rows: 0, percent: 0, secondsLeft: null });
   expect(steps.find(({ table }) => table === 'large')).toMatchObject({ rows: 250, percent: 25 });
   expect(steps.at(-1)).toMatchObject({ table: null, rows: 1000 });

@@ -20,8 +20,8 @@ const SHIPPED = [
   'LICENSE',
   'README.md',
   'deploy',
-  'examples',
   'docs',
+  'examples',
   'lakejoin.schema.json',
   'package.json',
   'sql',
@@ -69,7 +69,6 @@ describe('from `npm pack` on a fresh clone, in a project, on Node.js 20', () => 
   const bin = join(project, 'node_modules', '.bin');
   const inProject = shell(project, [node[20]]);
   let tarball: string;
-  let warnings: string;
 
   beforeAll(async () => {
     await mkdir(join(repository, 'dist', 'gone'), { recursive: true });
@@ -77,13 +76,8 @@ describe('from `npm pack` on a fresh clone, in a project, on Node.js 20', () => 
     tarball = join(repository, (await shell(repository, [node[20]])('npm', 'pack')).stdout.trim().split('\n').at(-1)!);
     await mkdir(project);
     await writeFile(join(project, 'package.json'), JSON.stringify({ private: true, type: 'module' }));
-    warnings = (await inProject('npm', 'install', '--loglevel=warn', '--ignore-scripts', tarball)).stderr;
-  });
-
-  // The Kafka client supports Node.js 20, and the Kafka tests run its two helpers there.
-  test("no dependency, as resolved today, has given up Node.js 20, but for two of the Kafka client's", () => {
-    const packages = Array.from(warnings.matchAll(/EBADENGINE +package: '(.+)@/g), ([, name]) => name);
-    expect(packages.sort()).toEqual(['@platformatic/dynamic-buffer', '@platformatic/wasm-utils']);
+    // It fails if any dependency, as resolved today and without our lock file, has given up Node.js 20.
+    await inProject('npm', 'install', '--engine-strict', '--ignore-scripts', tarball);
   });
 
   test('the tarball has what users need, and no tests, benchmarks or stale files', async () => {

@@ -2,15 +2,15 @@ import type { Preview } from '../../pipeline/preview.js';
 import type { CheckReport } from '../../setup/check.js';
 import type { Finding } from '../../setup/findings.js';
 import { oneLine } from '../../text.js';
-import { type GlobalOptions, print, withContext } from '../environment.js';
+import { type GlobalOptions, print, withAllDuties } from '../environment.js';
 import { counted } from '../wording.js';
 
 const MARKS = { ok: 'ok', warning: 'warn', problem: 'FAIL', skipped: 'skip' } as const;
 const [MARK_WIDTH, SUBJECT_WIDTH] = [6, 13];
 
 export function check(options: GlobalOptions & { sql?: boolean }): Promise<void> {
-  return withContext(options, async (context) => {
-    const report = await (await import('../../setup/check.js')).checkPipeline(context);
+  return withAllDuties(options, async (duties) => {
+    const report = await (await import('../../setup/check.js')).checkPipeline(duties);
     const problems = report.findings.filter(({ status }) => status === 'problem');
     if (options.sql) console.log(scriptFor(problems));
     else print(options, report, (it) => describeReport(it, problems));

@@ -1,11 +1,11 @@
 import { serve, syncOnce } from '../../serve.js';
-import { chooseTables, type GlobalOptions, withContext } from '../environment.js';
+import { chooseTables, type GlobalOptions, withAllDuties } from '../environment.js';
 
 export function run(options: GlobalOptions & { once?: boolean; rebuild?: string[] }): Promise<void> {
-  return withContext(options, async (context) => {
-    const rebuild = (options.rebuild ?? []).flatMap((name) => chooseTables(context.config, name));
-    await (options.once ? syncOnce : serve)(context, rebuild).catch((error: unknown) => {
-      if (!context.stop.aborted || error !== context.stop.reason) throw error;
+  return withAllDuties(options, async (duties) => {
+    const rebuild = (options.rebuild ?? []).flatMap((name) => chooseTables(duties.config, name));
+    await (options.once ? syncOnce : serve)(duties, rebuild).catch((error: unknown) => {
+      if (!duties.stop.aborted || error !== duties.stop.reason) throw error;
     });
   });
 }

@@ -3,13 +3,14 @@ import { formatCount, formatSeconds } from '../../status/wording.js';
 import { type Content, markup, type Markup } from './markup.js';
 import { card, type View } from './view.js';
 
-export function charts({ status, monitor: { history } }: View): Content {
+export function charts({ status, monitor: { history, duties } }: View): Content {
+  if (!duties.postgres) return null;
   const now = Date.now();
   const throughput = history.throughput(now);
   const rate = throughput.values.findLast((value) => value !== null);
   const note = `${rate === undefined ? 'Changes' : `${formatCount(rate)} changes`} a second from Postgres`;
   return markup`<div class="pair">
-    ${status.phase !== 'standby' && card('Throughput', note, chart('throughput', throughput, formatCount))}
+    ${duties.postgres.activity.phase !== 'standby' && card('Throughput', note, chart('throughput', throughput, formatCount))}
     ${card('Lag', 'The age of the watermark', chart('lag', history.lag(now, status.clockLeadMs), formatSeconds))}
   </div>`;
 }

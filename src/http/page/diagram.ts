@@ -8,7 +8,9 @@ const MAX_TABLES = 8;
 /** The source tables, and the lake tables that are made from them. */
 export function diagram(view: View): Content {
   const { status, monitor, table } = view;
-  const tables = status.tables.filter(({ name }) => (table ?? name) === name);
+  const ofPostgres = monitor.duties.postgres?.origin.tables ?? [];
+  const tables = status.tables.filter(({ name }) => (table ?? name) === name && ofPostgres.includes(name));
+  if (tables.length === 0) return null;
   const shown = tables.slice(0, MAX_TABLES);
   const sourcesOf = (name: string): readonly string[] => monitor.sources.get(name) ?? [];
   const sources = [...new Set(shown.flatMap(({ name }) => sourcesOf(name)))];

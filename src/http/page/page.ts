@@ -5,6 +5,7 @@ import { charts } from './charts.js';
 import { diagram } from './diagram.js';
 import { markup } from './markup.js';
 import { partitions } from './partitions.js';
+import { functions, streams, topics } from './streams.js';
 import { STYLE } from './style.js';
 import { figures, load, problems, standby } from './summary.js';
 import { tables } from './tables.js';
@@ -12,8 +13,19 @@ import { timeline } from './timeline.js';
 import { linkTo, type Section, type View } from './view.js';
 
 const REFRESH_SECONDS = 5;
-const OVERVIEW: readonly Section[] = [problems, standby, load, figures, diagram, charts, tables];
-const ONE_TABLE: readonly Section[] = [problems, standby, load, tables, diagram, timeline, partitions];
+const OVERVIEW: readonly Section[] = [
+  problems,
+  standby,
+  load,
+  figures,
+  diagram,
+  charts,
+  tables,
+  topics,
+  streams,
+  functions,
+];
+const ONE_TABLE: readonly Section[] = [problems, standby, load, tables, topics, diagram, timeline, partitions];
 
 /** The page has no script, and may load nothing. */
 export const PAGE_HEADERS = {
@@ -30,7 +42,7 @@ export const PAGE_HEADERS = {
 /** Undefined if the query names a table that the config does not have. */
 export async function renderPage(monitor: Monitor, query: URLSearchParams): Promise<string | undefined> {
   const table = query.get('table') ?? undefined;
-  if (table !== undefined && !monitor.context.config.tables.some(({ name }) => name === table)) return undefined;
+  if (table !== undefined && !monitor.lakeOf(table)) return undefined;
   const view: View = { status: await monitor.status(), monitor, table, isPaused: query.has('paused') };
   const { name, phase } = view.status;
   return markup`<!doctype html>

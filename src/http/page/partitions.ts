@@ -10,9 +10,10 @@ const MAX_BARS = 100;
 const MIN_SLOTS = 20;
 
 export function partitions({ monitor, table }: View): Content {
-  const all = monitor.partitions(table!);
+  const lake = monitor.lakeOf(table!)!;
+  const all = lake.partitions(table!);
   if (all.length === 0) return null;
-  const { partitionBy } = monitor.table(table!)!.definition;
+  const { partitionBy } = lake.table(table!)!.definition;
   const listed = all.slice(0, LISTED_PARTITIONS);
   const rows = listed.map(({ fileId, rows, groups, files, logs, bytes }) => [
     markup`<code>${fileId.slice(0, 8)}</code>`,

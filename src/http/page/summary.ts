@@ -1,4 +1,5 @@
 import { counted } from '../../cli/wording.js';
+import { lakesOf } from '../../duties.js';
 import { sum } from '../../status/tables.js';
 import {
   describeCopy,
@@ -12,9 +13,9 @@ import {
 import { type Content, markup, type Markup } from './markup.js';
 import { card, type View } from './view.js';
 
-export function problems({ status: { problem, catalogProblem } }: View): Content {
+export function problems({ status: { problems, catalogProblem } }: View): Content {
   return [
-    problem && alert(problem, `Since ${formatTime(problem.since)}. The log has more, such as the key of a row.`),
+    problems.map((it) => alert(it, `Since ${formatTime(it.since)}. The log has more, such as the key of a row.`)),
     catalogProblem && alert(catalogProblem, 'Ingestion goes on.'),
   ];
 }
@@ -24,8 +25,8 @@ function alert({ summary, remedy }: { summary: string; remedy: string }, note: s
   return markup`<section class="card problem" role="alert"><h2>${summary}</h2><p>${advice}</p><small>${note}</small></section>`;
 }
 
-export function standby({ status }: View): Content {
-  if (status.phase !== 'standby') return null;
+export function standby({ monitor }: View): Content {
+  if (!lakesOf(monitor.duties).some(({ activity }) => activity.phase === 'standby')) return null;
   return markup`<p class="card notice">Another process is the writer. Files, timelines and throughput are on its page.</p>`;
 }
 
@@ -39,7 +40,8 @@ export function load({ status: { isLoading, copy, watermark } }: View): Content 
   );
 }
 
-export function figures({ status }: View): Content {
+export function figures({ status, monitor }: View): Content {
+  if (!monitor.duties.postgres) return null;
   const { lag, watermark, position, slot, isSourceUp, disk, tables } = status;
   const unasked = isSourceUp === false ? 'Postgres does not answer' : 'Asking Postgres';
   const rows = tables.every((it) => it.rows !== null) ? sum(tables, (it) => it.rows!) : null;

@@ -15,7 +15,7 @@ export function tables(view: View): Content {
       formatBytes(storage?.bytes),
       describeDebt(storage),
       formatAge(instant),
-      recentCommits(view.monitor.table(name), RECENT_COMMITS),
+      recentCommits(view.monitor.lakeOf(name)!.table(name), RECENT_COMMITS),
     ]);
-  return card(view.table ? 'Table' : 'Tables', legend(), grid(HEADINGS, rows));
+  return rows.length > 0 && card(view.table ? 'Table' : 'Tables', legend(), grid(HEADINGS, rows));
 }

@@ -32,7 +32,7 @@ export function recentCommits(table: HudiTable | undefined, count: number): Cont
 }
 
 export function timeline({ monitor, table: name }: View): Content {
-  const table = monitor.table(name!);
+  const table = monitor.lakeOf(name!)!.table(name!);
   if (!table?.firstInstant) return null;
   const rows = table.timeline
     .slice(-LISTED_COMMITS)
