@@ -30,6 +30,11 @@ export interface Limits {
   readonly ms: number;
 }
 
+/** Slow functions must not keep commits and the other tables waiting. */
+const CHUNK_MS = 2000;
+/** A function is partly idle during the last wave of a chunk's calls. */
+const MIN_WAVES = 8;
+
 /** Turns a topic's messages into rows that wait, in a temporary table, for one table's next commit. */
 export class Feed {
   /** Covers the rows that are waiting. */
@@ -40,6 +45,8 @@ export class Feed {
   readonly #transform: Transform;
   readonly #waiting: string;
   #rows: number | undefined;
+  /** How many messages its functions get through in `CHUNK_MS`. */
+  #timelySize = Infinity;
   #goal: { readonly reader: TopicReader; readonly time: number } | undefined;
 
   constructor(
@@ -81,7 +88,7 @@ export class Feed {
     const deadline = performance.now() + limits.ms;
     try {
       for (let bytes = 0; this.#goal && bytes < limits.bytes && performance.now() < deadline;) {
-        const size = { messages: this.#transform.batchSize, bytes: this.#parts.bufferBytes / 2 };
+        const size = { messages: Math.min(this.#transform.batchSize, this.#timelySize), bytes: this.#parts.bufferBytes / 2 };
         const chunk = await this.#goal.reader.take(size, signal);
         if (!chunk) return this.#reach(this.#goal.time);
         if (chunk.messages.length > 0) await this.#take(chunk.messages, signal);
@@ -123,7 +130,9 @@ export class Feed {
 
   async #take(messages: readonly Message[], signal: AbortSignal): Promise<void> {
     const { db } = this.#parts;
+    const startedAt = performance.now();
     const result = await this.#transform.toRows(messages, signal);
+    this.#notePace(messages.length / (performance.now() - startedAt));
     const rows = this.table.storedSql(result.table);
     const unfit = result.rows > 0 ? await screenRows(db, this.table, rows, messages) : [];
     const rejects = inOrder([...result.rejects, ...unfit], messages);
@@ -160,6 +169,12 @@ export class Feed {
       'Wrote dead letters',
     );
     return undefined;
+  }
+
+  #notePace(messagesPerMs: number): void {
+    const concurrencies = this.table.query.functions.map((name) => this.#parts.functions.get(name)!.config.concurrency);
+    if (concurrencies.length === 0) return;
+    this.#timelySize = Math.max(Math.ceil(messagesPerMs * CHUNK_MS), MIN_WAVES * Math.max(...concurrencies));
   }
 
   #reach(time: number): void {

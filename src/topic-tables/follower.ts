@@ -118,7 +118,7 @@ export class TopicFollower {
 
   /** Gives the lanes that are `due` new goals, reads for all that have one, and commits. */
   async #round(due: readonly Lane[], signal: AbortSignal): Promise<void> {
-    const { config, log, events } = this.session.context;
+    const { config, log, events, activity } = this.session.context;
     const startedAt = performance.now();
     for (const lane of due) {
       lane.dueAt = startedAt + config.checkpointMs;
@@ -130,7 +130,8 @@ export class TopicFollower {
       ms: Math.max(config.checkpointMs, MIN_COLLECT_MS) / behind.length,
     };
     this.onReached();
-    if (!signal.aborted) this.#report();
+    // After a failure, only a whole round shows that it has passed.
+    if (!signal.aborted && !activity.error) this.#report();
     for (const lane of behind) await this.#attempt(lane, signal, () => lane.feed.collect(limits, signal));
 
     const feeds = this.#lanes.map(({ feed }) => feed);
@@ -158,6 +159,7 @@ export class TopicFollower {
       lane.dueAt = performance.now() + waitMs;
       log.error({ table: feed.name, remedy: error.remedy, retryInMs: waitMs }, error.message);
       events.emit('failure', error);
+      this.#report();
     }
   }
 

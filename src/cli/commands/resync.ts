@@ -9,7 +9,7 @@ import { counted } from '../wording.js';
 const NAME_THEM =
   'To read a topic again and merge it into its table, run `lakejoin resync` with the name of the table.';
 
-export function resync(options: GlobalOptions & { newSource?: boolean }, names: readonly string[]): Promise<void> {
+export function resync(options: GlobalOptions & { newSource?: boolean }, ...names: string[]): Promise<void> {
   return withContext(options, async (context) => {
     const { config, log } = context;
     if (names.length > 0) return resyncTopicTables(options, context, names);
