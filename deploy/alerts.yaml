@@ -19,8 +19,8 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: A row that cannot be stored blocks {{ $labels.pipeline }}.
-          description: The log names its key. The pipeline goes on once the row is corrected in Postgres.
+          summary: A row or a message blocks {{ $labels.pipeline }}.
+          description: The status page has the remedy, and the log names the row's key or the message's offset.
 
       # This also covers a first load that never ends, which has no watermark to be stale.
       - alert: LakejoinRetrying
@@ -77,3 +77,39 @@ groups:
         annotations:
           summary: No process of {{ $labels.pipeline }} answers.
           description: Postgres keeps WAL until it runs again. `lakejoin status` says why it stopped.
+
+  - name: lakejoin-kafka
+    rules:
+      # Each process reports on its own partitions.
+      - alert: LakejoinStreamStalled
+        expr: lakejoin_stream_lag_messages > 0 and increase(lakejoin_stream_commits_total[5m]) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: The stream {{ $labels.stream }} of {{ $labels.pipeline }} has messages to read, and commits none.
+          description: The status page has the cause, or shows a function whose calls do not return.
+
+      - alert: LakejoinStreamRetrying
+        expr: sum by (job, namespace, pipeline, stream) (increase(lakejoin_stream_failures_total[10m])) > 2
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The stream {{ $labels.stream }} of {{ $labels.pipeline }} keeps failing.
+          description: The status page has the cause and its remedy.
+
+      - alert: LakejoinDeadLetters
+        expr: sum by (job, namespace, pipeline, stream) (increase(lakejoin_stream_dead_letters_total[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The stream {{ $labels.stream }} of {{ $labels.pipeline }} has set messages aside.
+          description: The headers of the messages in its dead-letter topic give the reasons.
+
+      - alert: LakejoinTopicTableStale
+        expr: >
+          min by (job, namespace, pipeline, table) (lakejoin_table_lag_seconds) > on (job, namespace, pipeline) group_left
+            300 + 2 * max by (job, namespace, pipeline) (lakejoin_checkpoint_interval_seconds)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: The table {{ $labels.table }} of {{ $labels.pipeline }} is {{ $value | humanizeDuration }} behind its topic.
+          description: Run `lakejoin status`, which says what holds it up.

@@ -46,7 +46,7 @@ export async function withDuties<Result>(outer: Host, work: (duties: Duties) => 
 }
 
 export function lakesOf({ postgres, topics }: Duties): LakeContext[] {
-  return [postgres, topics].filter((context) => context !== undefined) as LakeContext[];
+  return [postgres, topics].filter((context) => context !== undefined);
 }
 
 /** Those of the tables that are under a head. */

@@ -13,7 +13,7 @@ export interface Problem {
 /** For an error that has no summary of its own. */
 const SUMMARIES: Readonly<Record<ErrorKind, string>> = {
   config: 'The config or a query is wrong.',
-  unavailable: 'Postgres, storage or the disk is unavailable.',
+  unavailable: 'A source, storage or the disk is unavailable.',
   blocked: 'A row cannot be stored.',
   fatal: 'lakejoin cannot go on.',
 };
