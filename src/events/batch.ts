@@ -51,7 +51,7 @@ export class Batch {
 
   copyField(index: number, field: number, to: ByteWriter): void {
     const at = index * this.#spansEach + field * 2;
-    to.bytes(this.values[index]!, this.#spans[at]!, this.#spans[at + 1]!);
+    to.bytes(this.values[index]!, this.#spans[at], this.#spans[at + 1]);
   }
 
   /** The JSON array that `withTopic` reads. */

@@ -34,7 +34,7 @@ const MAX_BATCH_SIZE = 100_000;
 const FIRST_BATCH_SIZE = 32;
 const GROWTH = 8;
 /** Of DuckDB's memory, for the results of one batch. They are copied to the output, and several batches overlap. */
-const RESULTS_SHARE = 1 / 16;
+const RESULTS_SHARE = 1 / 32;
 
 /** Applies a query to messages. Calls may overlap. A message is rejected whole, or not at all. */
 export class Transform {
