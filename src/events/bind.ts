@@ -17,7 +17,6 @@ import {
   nodesOf,
   parseQuery,
   type QueryNode,
-  type TableRef,
   tableRefsOf,
 } from '../sql/syntax.js';
 import { Bridge, FEED, LOOK_UP, MOVABLE_LOOK_UP } from './bridge.js';
@@ -25,7 +24,7 @@ import { ENVELOPE, type EnvelopeColumn } from './envelope.js';
 import { calledName, rewriteCalls, type Site } from './query/calls.js';
 import { integer, refusal } from './query/nodes.js';
 import { refuseBatchDependence } from './query/rules.js';
-import { ROW, Tracer, unfold } from './query/tracing.js';
+import { ROW, Tracer } from './query/tracing.js';
 import { type Copying, fieldsRead, findCopies, namesIn } from './query/usage.js';
 import { resultShape, topicShape } from './types/declared.js';
 import type { Shape, StructShape } from './types/shape.js';
@@ -103,7 +102,11 @@ async function bind(db: Database, config: Pick<Config, 'topics' | 'functions'>, 
   const functions = withoutNames(await listFunctions(db), [...results.keys()]);
   const topicColumns = shape.fields.map(({ name }) => name);
   refuseBatchDependence(query, functions);
-  refuseNondeterminism(query, functions, [{ columns: shape.fields }], TOPIC_WORDING);
+  const rewritten = (node: QueryNode, lookUp: string, row = columnRef(ROW)): { node: QueryNode; sites: Site[] } => {
+    const copy = structuredClone(node);
+    return { node: copy, sites: rewriteCalls(copy, { results, lookUp, row }) };
+  };
+  refuseNondeterminism(rewritten(query, MOVABLE_LOOK_UP).node, functions, [{ columns: shape.fields }], TOPIC_WORDING);
   const mentioned = namesIn(query);
   const envelope = ENVELOPE.filter(({ name }) => mentioned.has(name) && !topicColumns.some((it) => sameName(it, name)));
   const read = fieldsRead(query, shape.fields);
@@ -116,10 +119,6 @@ async function bind(db: Database, config: Pick<Config, 'topics' | 'functions'>, 
   const { cte_map: definition } = await parseQuery(db, `${withTopic({ shape, envelope }, read)} select 1`);
   const describe = async (node: QueryNode): Promise<Column[]> =>
     db.describe(await formatQuery(db, { ...node, cte_map: { map: [...definition.map, ...node.cte_map.map] } }));
-  const rewritten = (node: QueryNode, lookUp: string, row = columnRef(ROW)): { node: QueryNode; sites: Site[] } => {
-    const copy = structuredClone(node);
-    return { node: copy, sites: rewriteCalls(copy, { results, lookUp, row }) };
-  };
   const [star, rowNumber] = (await parseQuery(db, 'select *, row_number() over ()')).select_list!;
   const tracer = new Tracer({
     functions,
@@ -137,7 +136,6 @@ async function bind(db: Database, config: Pick<Config, 'topics' | 'functions'>, 
   };
   try {
     await tracer.trace(query);
-    for (const ref of nodesOf(query) as TableRef[]) if (ref.with_ordinality === 'WITH_ORDINALITY') unfold(ref);
     const { sql, columns, sites } = await bindWith(LOOK_UP).catch(() => bindWith(MOVABLE_LOOK_UP));
     refuseRepeatedNames(columns);
     const copying = findCopies(original, shape.fields, columns);
@@ -186,8 +184,6 @@ function refuseRepeatedNames(columns: readonly Column[]): void {
   const names = new Set<string>();
   for (const { name } of columns) {
     if (names.has(foldCase(name))) throw refusal(`has two columns named ${name}`, 'Rename one with AS.');
-    if (/^_lj_[^#]*$/i.test(name))
-      throw refusal(`has a column named ${name}`, 'Choose a name that does not begin with _lj_.');
     names.add(foldCase(name));
   }
 }

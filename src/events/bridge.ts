@@ -39,6 +39,8 @@ const bridges = new WeakMap<Database, Bridge>();
 export class Bridge {
   readonly #queue = new PQueue({ concurrency: 1 });
   #supply: Supply | undefined;
+  /** DuckDB would report it as a fault of some message. */
+  #defect: unknown;
   #names = 0;
 
   static of(db: Database): Bridge {
@@ -56,8 +58,14 @@ export class Bridge {
           ...(parameterTypes.length > 1 && { varArgsType: ANY }),
           specialHandling: true,
           volatile: name !== MOVABLE_LOOK_UP,
-          mainFunction: (_, input, output) =>
-            answer(this.#supply!, input, (output as unknown as { vector: Vector }).vector),
+          mainFunction: (_, input, output) => {
+            try {
+              answer(this.#supply!, input, (output as unknown as { vector: Vector }).vector);
+            } catch (error) {
+              this.#defect = error;
+              throw error;
+            }
+          },
         }),
       );
     register(FEED, [], VARCHAR, ({ feed }, _, output) => writeStrings(output, [feed]));
@@ -91,8 +99,10 @@ export class Bridge {
       this.#supply = supply;
       try {
         return await work();
+      } catch (error) {
+        throw this.#defect ?? error;
       } finally {
-        this.#supply = undefined;
+        this.#supply = this.#defect = undefined;
       }
     });
   }

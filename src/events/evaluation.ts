@@ -23,7 +23,8 @@ const SLICE_SHARE = 1 / 32;
 const PARTS = 8;
 const MAX_PROBLEM_LENGTH = 500;
 /** Failures that are no message's fault. */
-const NOT_OF_A_MESSAGE = /^(INTERRUPT|INTERNAL|FATAL|IO|Connection|Transaction\w*|Catalog|Parser) Error/i;
+const NOT_OF_A_MESSAGE =
+  /^(INTERRUPT|INTERNAL|FATAL|IO|Connection|Transaction\w*|Catalog) Error|^Out of Memory Error: failed to offload/i;
 
 /** Evaluates a query for each valid message of a batch, until each has its rows or is rejected. */
 export async function evaluate(
@@ -59,8 +60,6 @@ export async function evaluate(
     if (slice.length > 1) {
       const size = Math.ceil(slice.length / PARTS);
       for (let at = 0; at < slice.length; at += size) await attempt(slice.slice(at, at + size));
-    } else if (message.startsWith('Out of Memory')) {
-      throw asResourceError(error) ?? error;
     } else if (!book.isWaiting(slice[0]!)) {
       const summary = 'The query fails on the message';
       batch.reject(slice[0]!, `${summary}: ${oneLine(duckdbProblem(error).slice(0, MAX_PROBLEM_LENGTH))}`, summary);

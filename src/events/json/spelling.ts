@@ -16,13 +16,17 @@ const TIMESTAMPS = [
   ...[DuckDBTypeId.TIMESTAMP_S, DuckDBTypeId.TIMESTAMP_MS, DuckDBTypeId.TIMESTAMP_NS],
 ];
 
+const NOT_FINITE = /[:,[]-?(?:nan|inf|infinity)[,\]}]/i;
+
 /** Gives a function that corrects the JSON of an array or object whose members have these types. */
 export function spellingOf(types: readonly DuckDBType[], names: JsonNames): (json: Buffer) => Buffer {
   const members = types.map((type) => planOf(type, names));
   const plan = members.some(Boolean) && { members, keys: [] };
   const hasBareFractions = types.some((type) => /DECIMAL\((\d+),\1\)|VARIANT/.test(type.toString()));
+  const mayBeInfinite = types.some((type) => /DOUBLE|FLOAT|JSON/.test(type.toString()));
   return (json) => {
-    const mended = hasBareFractions || json.includes('NaN') || json.includes('Infinity') ? mendNumbers(json) : json;
+    const mended =
+      hasBareFractions || (mayBeInfinite && NOT_FINITE.test(json.toString('latin1'))) ? mendNumbers(json) : json;
     return plan ? respell(mended.toString('latin1'), plan) : mended;
   };
 }

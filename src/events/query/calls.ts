@@ -37,6 +37,13 @@ export function calledName(
 export function rewriteCalls(query: QueryNode, { results, lookUp, row }: CallRewriting): Site[] {
   const callsIn = (tree: unknown): Expression[] => expressionsOf(tree).filter((it) => calledName(it, results.keys()));
   const calls = callsIn(query);
+  for (const it of expressionsOf(query)) {
+    const [inner] = /^(list_|array_)?reduce$/i.test(it.function_name ?? '') ? callsIn(operandsOf(it)[1]) : [];
+    if (inner) {
+      const remedy = 'Give the function the whole list, or call it in list_transform().';
+      throw refusal(`calls ${inner.function_name}() in the lambda of ${it.function_name}()`, remedy);
+    }
+  }
   const stages = new Map(calls.map((it, index) => [it, index]));
   for (const { select_list: items = [] } of nodesOf(query) as QueryNode[]) {
     const lone = independentItems(items, callsIn).flatMap(callsIn);

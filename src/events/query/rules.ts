@@ -2,6 +2,7 @@
 import type { LakejoinError } from '../../errors.js';
 import type { Functions } from '../../sql/functions.js';
 import {
+  type Expression,
   expressionsOf,
   operandsOf,
   ownExpressionsOf,
@@ -18,6 +19,16 @@ export function readsTopic(tree: unknown): boolean {
   return tableRefsOf(tree).length > 0;
 }
 
+export function isGrouped(select: QueryNode): boolean {
+  return !!select.group_sets?.length || !!select.having || select.aggregate_handling !== 'STANDARD_HANDLING';
+}
+
+export function aggregateIn(select: QueryNode, { aggregates }: Functions): Expression | undefined {
+  return ownExpressionsOf(select.select_list).find(
+    (it) => it.class === 'FUNCTION' && aggregates.has(it.function_name!.toLowerCase()),
+  );
+}
+
 /** The query's WITH names must be inlined. */
 export function refuseBatchDependence(query: QueryNode, functions: Functions): void {
   checkQuery(query, functions);
@@ -28,6 +39,10 @@ export function refuseBatchDependence(query: QueryNode, functions: Functions): v
       throw refusal('picks columns by a pattern', 'Name them, or use * EXCLUDE.');
     }
     if (expression.type === 'POSITIONAL_REFERENCE') throw refusal('names a column by its position', 'Use its name.');
+    const names = [expression.alias, expression.function_name ?? '', ...(expression.column_names ?? [])];
+    // A field of that kind has a number after its name.
+    const reserved = names.find((name) => /^_lj_[^#]*$/i.test(name));
+    if (reserved) throw refusal(`uses the name ${reserved}`, 'Choose a name that does not begin with _lj_.');
     if (expression.class === 'PARAMETER') throw refusal('has a parameter', 'Write the value in its place.');
   }
 }
@@ -45,9 +60,8 @@ function checkQuery(node: QueryNode, functions: Functions): void {
   if (window || node.qualify) {
     throw acrossMessages(`the window function ${window?.function_name ?? ''}()`, `${IN_A_TABLE} ${WITHIN_A_MESSAGE}`);
   }
-  const aggregate = own.find(({ function_name: name = '' }) => functions.aggregates.has(name.toLowerCase()));
-  const isGrouped = node.group_sets?.length || node.having || node.aggregate_handling !== 'STANDARD_HANDLING';
-  if (aggregate || isGrouped) {
+  const aggregate = aggregateIn(node, functions);
+  if (aggregate || isGrouped(node)) {
     const what = aggregate ? `the aggregate ${aggregate.function_name!.replace('_star', '')}()` : 'GROUP BY or HAVING';
     throw acrossMessages(what, `${IN_A_TABLE} ${WITHIN_A_MESSAGE}`);
   }

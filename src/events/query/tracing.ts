@@ -6,13 +6,15 @@ import { columnRef, sameName } from '../../sql/scope.js';
 import {
   type Expression,
   expressionsOf,
+  nodesOf,
   operandsOf,
   ownExpressionsOf,
   type QueryNode,
   type TableRef,
 } from '../../sql/syntax.js';
 import { become, call, integer, selectNode } from './nodes.js';
-import { readsTopic } from './rules.js';
+import { isJsonWalk, isPlainUnnest, numberUnnest, unfold, unordered } from './numbering.js';
+import { aggregateIn, isGrouped, readsTopic } from './rules.js';
 
 /** The message's index in its batch. */
 export const ROW = '_lj_row';
@@ -43,14 +45,19 @@ export class Tracer {
   /** Whether a message may give several rows, or a join may shuffle them. */
   needsSort = false;
   #names = 0;
+  /** Unnests in subqueries beside the topic, each with the place for the numbers of its rows. */
+  readonly #unnumbered: { unnest: Expression; numbers: Expression }[] = [];
 
   constructor(readonly context: TracingContext) {}
 
-  /** Appends two columns, `ROW` if the query reads the topic, and the order, whose name it gives. */
-  async trace(node: QueryNode): Promise<string> {
-    const name = this.#newName();
-    await this.#trace(node, name, []);
-    return name;
+  /** Appends two columns: `ROW`, and a list of numbers that orders the rows of one message. */
+  async trace(query: QueryNode): Promise<void> {
+    await this.#trace(query, this.#newName(), []);
+    const binds = (): Promise<boolean> => this.context.describe(query).then(Boolean, () => false);
+    for (const { unnest, numbers } of this.#unnumbered) await numberUnnest(unnest, numbers, binds);
+    for (const ref of nodesOf(query) as TableRef[]) {
+      if (ref.with_ordinality === 'WITH_ORDINALITY' && !isJsonWalk(ref.function as Expression)) unfold(ref);
+    }
   }
 
   #newName(): string {
@@ -69,9 +76,18 @@ export class Tracer {
     await hideColumns(node, relations);
     const orders = [call('list_value', branch.map(integer)), ...relations.flatMap(({ order }) => order ?? [])];
     // A subquery beside the topic is joined back to it, in any order. Only the lists themselves can number its rows.
-    if (!hasRow) orders.push(call('list_value', unnests.flatMap(subscriptsOf)));
-    const order = call('list_concat', [call('range', [integer(0)]), ...orders], name);
-    node.select_list!.push(...(hasRow ? [columnRef(ROW)] : []), order);
+    for (const unnest of hasRow ? [] : unnests) {
+      if (!isPlainUnnest(unnest) || ownExpressionsOf(unnest.arguments).some((it) => this.#expands(it))) {
+        throw unordered(unnest);
+      }
+      const order = call('list_value', [integer(0)]);
+      this.#unnumbered.push({ unnest, numbers: operandsOf(order)[0]! });
+      orders.push(order);
+    }
+    node.select_list!.push(
+      ...(hasRow ? [columnRef(ROW)] : []),
+      call('list_concat', [call('range', [integer(0)]), ...orders], name),
+    );
     if (!hasRow || unnests.length === 0) return;
 
     // Rows leave an unnest in order, and a count without a window frame follows them as they come.
@@ -97,94 +113,51 @@ export class Tracer {
       const { topicColumns, envelope } = this.context;
       return [{ alias, hidden: [...envelope, ROW], whole: () => Promise.resolve(wholeRow(ref, topicColumns)) }];
     }
-    if (ref.type === 'TABLE_FUNCTION') return this.#numberFunction(ref);
+    if (ref.type === 'TABLE_FUNCTION') return [this.#numberFunction(ref)];
+    if (ref.type === 'EXPRESSION_LIST') return [numberValues(ref)];
     const node = ref.subquery?.node;
-    const hasRow = readsTopic(node);
-    if (!node || (!hasRow && !this.#isPlainExpansion(node))) return [];
-    const name = await this.trace(node);
-    const hidden = hasRow ? [ROW, name] : [name];
-    const whole = async (): Promise<Expression | undefined> =>
-      wholeRow(
-        ref,
-        (await this.context.describe(node)).slice(0, -hidden.length).map((it) => it.name),
-      );
-    return [{ alias, hidden, order: columnRef(name), whole }];
+    if (!node || !this.#isPlain(node)) return [];
+    const name = this.#newName();
+    const hidden = readsTopic(node) ? [ROW, name] : [name];
+    const hasOwnName = node.select_list?.some((item) => sameName(item.alias, alias));
+    await this.#trace(node, name, []);
+    const columns = async (): Promise<string[]> =>
+      (await this.context.describe(node)).slice(0, -hidden.length).map((it) => it.name);
+    return [
+      {
+        alias,
+        hidden,
+        order: columnRef(name),
+        whole: async () => (hasOwnName ? undefined : wholeRow(ref, await columns())),
+      },
+    ];
   }
 
-  /** Whether it unnests, and has nothing that another column would disturb. */
-  #isPlainExpansion(node: QueryNode): boolean {
-    if (node.type !== 'SELECT_NODE')
-      return (
-        node.setop_type === 'UNION' &&
-        !!node.setop_all &&
-        node.modifiers.length === 0 &&
-        node.children!.every((child) => this.#isPlain(child))
-      );
-    return this.#isPlain(node) && expressionsOf(node).some((it) => this.#expands(it) || isSeries(it) || isJsonWalk(it));
-  }
-
+  /** Whether one more column leaves its rows as they are. */
   #isPlain(node: QueryNode): boolean {
-    const { aggregates } = this.context.functions;
-    const isGrouped = node.group_sets?.length || node.having || node.aggregate_handling !== 'STANDARD_HANDLING';
-    return (
-      node.type === 'SELECT_NODE' &&
-      !isGrouped &&
-      node.modifiers.every(({ type }) => type !== 'DISTINCT_MODIFIER') &&
-      !ownExpressionsOf(node.select_list).some((it) => aggregates.has(it.function_name?.toLowerCase() ?? ''))
-    );
+    if (node.modifiers.some(({ type }) => type === 'DISTINCT_MODIFIER')) return false;
+    if (node.type !== 'SELECT_NODE') {
+      return node.setop_type === 'UNION' && !!node.setop_all && node.children!.every((child) => this.#isPlain(child));
+    }
+    return !isGrouped(node) && !aggregateIn(node, this.context.functions);
   }
 
-  #numberFunction(ref: TableRef): Relation[] {
+  #numberFunction(ref: TableRef): Relation {
     const source = ref.function as Expression;
-    const name = source.function_name!.toLowerCase();
-    const alias = ref.alias || name;
-    if (isJsonWalk(source)) return [{ alias, hidden: [], order: call('list_value', [columnRef(alias, 'id')]) }];
+    const alias = ref.alias || source.function_name!;
+    if (isJsonWalk(source)) return { alias, hidden: [], order: call('list_value', [columnRef(alias, 'id')]) };
     const order = this.#newName();
-    const { column, isScalar } = unfold(ref, order);
-    const whole = (): Promise<Expression | undefined> =>
-      Promise.resolve(isScalar && !sameName(column, alias) ? columnRef(alias, column) : undefined);
-    return [{ alias, hidden: [order], order: call('list_value', [columnRef(order)]), whole }];
+    const columns = unfold(ref, order);
+    const whole = (): Promise<Expression | undefined> => Promise.resolve(wholeRow(ref, columns));
+    return { alias, hidden: [order], order: call('list_value', [columnRef(order)]), whole };
   }
 }
 
-/**
- * Turns `unnest(list)` or `range(…)` in FROM into a subquery that numbers its rows, in a column `order` if that is
- * given. DuckDB's WITH ORDINALITY counts on from one row's list to the next.
- */
-export function unfold(ref: TableRef, order?: string): { column: string; isScalar: boolean } {
-  const source = ref.function as Expression;
-  const name = source.function_name!.toLowerCase();
-  const list = isSeries(source) ? source : operandsOf(source)[0]!;
-  const numbers = (alias: string): Expression =>
-    call('generate_subscripts', [structuredClone(list), integer(1)], alias);
-  const hasOrdinality = ref.with_ordinality === 'WITH_ORDINALITY';
-  const items = [
-    call('unnest', [list], name),
-    ...(hasOrdinality ? [numbers('ordinality')] : []),
-    ...(order ? [numbers(order)] : []),
-  ];
-  const renamed = ref.column_name_alias ?? [];
-  become(ref, {
-    type: 'SUBQUERY',
-    alias: ref.alias || name,
-    subquery: { node: selectNode(items) },
-    column_name_alias: renamed,
-  });
-  return { column: renamed[0] ?? name, isScalar: !hasOrdinality };
-}
-
-function isSeries({ function_name: name = '' }: Expression): boolean {
-  return /^(range|generate_series)$/i.test(name);
-}
-
-function isJsonWalk({ function_name: name = '' }: Expression): boolean {
-  return /^json_(each|tree)$/i.test(name);
-}
-
-function subscriptsOf(unnest: Expression): Expression[] {
-  const [list, ...options] = operandsOf(unnest);
-  if (!/^un(nest|list)$/i.test(unnest.function_name!) || options.length > 0) return [];
-  return [call('generate_subscripts', [structuredClone(list!), integer(1)])];
+function numberValues(ref: TableRef): Relation {
+  const rows = ref.values as Expression[][];
+  const column = `col${rows[0]!.length}`;
+  rows.forEach((row, index) => row.push(integer(index)));
+  return { alias: ref.alias, hidden: [column], order: call('list_value', [columnRef(ref.alias, column)]) };
 }
 
 function wholeRow(ref: TableRef, columns: readonly string[]): Expression | undefined {

@@ -7,8 +7,8 @@ import { LakejoinError } from '../../errors.js';
 import { type DuckDBType, DuckDBTypeId } from '../../packages/duckdb.js';
 import { sameName } from '../../sql/scope.js';
 import { parseQuery } from '../../sql/syntax.js';
-import { MAX_TYPE_DEPTH, readJsonSchema } from './json-schema.js';
-import { ANY_JSON, integerOf, listOf, mapOf, type Shape, structOf, type StructShape } from './shape.js';
+import { readJsonSchema } from './json-schema.js';
+import { ANY_JSON, integerOf, listOf, mapOf, MAX_TYPE_DEPTH, type Shape, structOf, type StructShape } from './shape.js';
 
 const INTEGER_BITS: Readonly<Record<string, bigint>> = {
   TINYINT: 8n,
@@ -62,6 +62,11 @@ export async function resultShape(
   for (const step of path.slice(1)) {
     const fields = shape.kind === 'struct' ? shape.fields : [];
     const field = fields.find((it) => sameName(it.name, step));
+    // Any key stands for a map's values.
+    if (shape.kind === 'map') {
+      shape = shape.item;
+      continue;
+    }
     if (!field) {
       const remedy =
         fields.length > 0 ? `Name one of ${fields.map((it) => it.name).join(', ')}.` : 'End the path sooner.';

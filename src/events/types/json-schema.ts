@@ -10,13 +10,14 @@ import {
   integerOf,
   listOf,
   mapOf,
+  MAX_TYPE_DEPTH,
   type Shape,
   structOf,
   type StructShape,
   TEXT,
+  unionOf,
 } from './shape.js';
 
-export const MAX_TYPE_DEPTH = 32;
 const MAX_VISITS = 50_000;
 const MAX_REFERENCES = 100;
 const TYPES = ['string', 'integer', 'number', 'boolean', 'array', 'object', 'null'];
@@ -131,18 +132,21 @@ class SchemaReader {
     for (const [name, place] of choices.flat().flatMap((part) => membersIn(part, 'properties'))) {
       if (properties.has(name)) continue;
       const shape = this.shapeOf([place], depth + 1);
-      shapes.set(name, (shapes.get(name) ?? shape).sql === shape.sql ? shape : ANY_JSON);
+      shapes.set(name, unionOf(shapes.get(name) ?? shape, shape));
     }
     const others = parts
       .flatMap((part) => [
-        ...childIn(part, 'additionalProperties').filter(({ schema }) => typeof schema !== 'boolean'),
+        ...childIn(part, 'additionalProperties').filter(({ schema }) => !saysNothing(schema)),
         ...membersIn(part, 'patternProperties').map(([, place]) => place),
       ])
       .map((place) => this.shapeOf([place], depth + 1));
-    const isMap = others.length > 0 && [...others, ...shapes.values()].every(({ sql }) => sql === others[0]!.sql);
-    if (isMap && depth > 0) return mapOf(TEXT, others[0]!);
+    if (others.length > 0 && depth > 0) return mapOf(TEXT, [...others, ...shapes.values()].reduce(unionOf));
     return shapes.size > 0 ? structOf([...shapes]) : ANY_JSON;
   }
+}
+
+function saysNothing(schema: unknown): boolean {
+  return typeof schema === 'boolean' || (schema instanceof Map && schema.size === 0);
 }
 
 /** The types other than null that a schema allows, if it says. */

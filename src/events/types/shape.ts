@@ -22,6 +22,8 @@ export interface Field {
   readonly shape: Shape;
 }
 
+export const MAX_TYPE_DEPTH = 32;
+
 export const TEXT: Shape = { kind: 'text', sql: 'VARCHAR' };
 export const BOOLEAN: Shape = { kind: 'boolean', sql: 'BOOLEAN' };
 export const DOUBLE: Shape = { kind: 'double', sql: 'DOUBLE' };
@@ -58,8 +60,20 @@ export function structOf(members: readonly (readonly [jsonName: string, shape: S
   return { kind: 'struct', sql: structSql(fields), fields };
 }
 
-export function structSql(fields: readonly Pick<Field, 'name' | 'shape'>[]): string {
+function structSql(fields: readonly Field[]): string {
   return `STRUCT(${fields.map(({ name, shape }) => `${identifier(name)} ${shape.sql}`).join(', ')})`;
+}
+
+/** A type that holds the values of both. */
+export function unionOf(a: Shape, b: Shape): Shape {
+  if (a.sql === b.sql) return a;
+  if (a.kind === 'list' && b.kind === 'list') return listOf(unionOf(a.item, b.item));
+  if (a.kind !== 'struct' || b.kind !== 'struct') return ANY_JSON;
+  const members = new Map<string, Shape>();
+  for (const { jsonName, shape } of [...a.fields, ...b.fields]) {
+    members.set(jsonName, unionOf(members.get(jsonName) ?? shape, shape));
+  }
+  return structOf([...members]);
 }
 
 /** The fields at any depth whose names differ in SQL and in JSON. */

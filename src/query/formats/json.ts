@@ -31,7 +31,7 @@ function valueSql(value: string, type: DuckDBType): string {
  */
 export function mendNumbers(lines: Buffer): Buffer {
   let inString = false;
-  const text = lines.toString('latin1').replace(/\\.|"|NaN|-?Infinity|(?<!\d)\./g, (token) => {
+  const text = lines.toString('latin1').replace(/\\.|"|-?(?:nan|inf(?:inity)?)|(?<!\d)\./gi, (token) => {
     if (token === '"') inString = !inString;
     if (inString || token === '"') return token;
     return token === '.' ? '0.' : `"${token}"`;
