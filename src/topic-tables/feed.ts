@@ -2,12 +2,13 @@ import type { Database } from '../duckdb/database.js';
 import { identifier } from '../duckdb/quote.js';
 import { judgeRows, type TempRows } from '../duckdb/wide-rows.js';
 import { LakejoinError } from '../errors.js';
-import { Transform } from '../events/transform.js';
+import { Bridge } from '../events/bridge.js';
+import { type Rows, Transform } from '../events/transform.js';
 import type { UserFunction } from '../functions/user-function.js';
 import type { Cluster } from '../kafka/cluster.js';
 import { blockedBy, writeDeadLetters } from '../kafka/dead-letters.js';
 import type { Message, Reject } from '../kafka/message.js';
-import { TopicReader } from '../kafka/reader.js';
+import { type Batch, TopicReader } from '../kafka/reader.js';
 import type { Log } from '../log.js';
 import { sinkNames } from '../sink/output.js';
 import { gapRemedy, readBacklog } from './continuity.js';
@@ -32,8 +33,8 @@ export interface Limits {
 
 /** Slow functions must not keep commits and the other tables waiting. */
 const CHUNK_MS = 2000;
-/** A function is partly idle during the last wave of a chunk's calls. */
-const MIN_WAVES = 8;
+/** However slow a function is, a chunk keeps all of its concurrency busy. */
+const MIN_WAVES = 2;
 
 /** Turns a topic's messages into rows that wait, in a temporary table, for one table's next commit. */
 export class Feed {
@@ -83,21 +84,28 @@ export class Feed {
     this.#goal = { reader: new TopicReader(kafka, topic, from, options), time };
   }
 
-  /** Reads towards the goal. Whatever it throws, the bookmark covers exactly the rows so far. */
+  /** Reads towards the goal, which it must have. Whatever it throws, the bookmark covers exactly the rows so far. */
   async collect(limits: Limits, signal: AbortSignal): Promise<void> {
+    const { reader, time } = this.#goal!;
     const deadline = performance.now() + limits.ms;
+    let taken = Promise.resolve();
     try {
-      for (let bytes = 0; this.#goal && bytes < limits.bytes && performance.now() < deadline;) {
-        const size = { messages: Math.min(this.#transform.batchSize, this.#timelySize), bytes: this.#parts.bufferBytes / 2 };
-        const chunk = await this.#goal.reader.take(size, signal);
-        if (!chunk) return this.#reach(this.#goal.time);
-        if (chunk.messages.length > 0) await this.#take(chunk.messages, signal);
-        this.bookmark = advanced(this.bookmark, chunk.next, chunk.epochs);
+      for (let bytes = 0; bytes < limits.bytes && performance.now() < deadline;) {
+        const messages = Math.min(this.#transform.batchSize, this.#timelySize);
+        const chunk = await reader.take({ messages, bytes: this.#parts.bufferBytes / 2 }, signal);
+        if (!chunk) return await taken.then(() => this.#reach(time));
         bytes += chunk.bytes;
+        // Two chunks overlap, so that JavaScript, DuckDB and the functions need not wait for each other.
+        const previous = taken;
+        taken = this.#take(chunk, previous, signal);
+        taken.catch(() => undefined);
+        await previous;
       }
+      await taken;
     } catch (error) {
       // The reader is past messages that the bookmark does not cover.
       this.abandonGoal();
+      await taken;
       throw error;
     }
   }
@@ -128,19 +136,36 @@ export class Feed {
     this.#goal = undefined;
   }
 
-  async #take(messages: readonly Message[], signal: AbortSignal): Promise<void> {
+  /** It keeps nothing before `previous` has succeeded, and fails as that does. */
+  async #take(chunk: Batch, previous: Promise<void>, signal: AbortSignal): Promise<void> {
     const { db } = this.#parts;
-    const startedAt = performance.now();
-    const result = await this.#transform.toRows(messages, signal);
-    this.#notePace(messages.length / (performance.now() - startedAt));
+    const { messages } = chunk;
+    if (messages.length > 0) {
+      const startedAt = performance.now();
+      const result = await this.#transform.toRows(messages, signal).catch(async (error: unknown) => {
+        await previous;
+        throw error;
+      });
+      this.#notePace(messages.length / (performance.now() - startedAt));
+      await previous
+        .then(() => this.#keep(messages, result))
+        .finally(() => Bridge.of(db).inTurn(() => db.run(`drop table ${result.table}`)));
+    }
+    await previous;
+    this.bookmark = advanced(this.bookmark, chunk.next, chunk.epochs);
+  }
+
+  async #keep(messages: readonly Message[], result: Rows): Promise<void> {
+    const { db } = this.#parts;
+    const bridge = Bridge.of(db);
     const rows = this.table.storedSql(result.table);
-    const unfit = result.rows > 0 ? await screenRows(db, this.table, rows, messages) : [];
+    const unfit = result.rows > 0 ? await bridge.inTurn(() => screenRows(db, this.table, rows, messages)) : [];
     const rejects = inOrder([...result.rejects, ...unfit], messages);
     const blocker = await this.#dispose(rejects.map(({ reject }) => reject));
     const end = blocker ? rejects[0]!.index : messages.length;
-    const skipped = [-1, ...rejects.map(({ index }) => index)].join(', ');
-    await this.add(`from (${rows}) where _lj_message < ${end} and _lj_message not in (select unnest([${skipped}]))`);
-    await db.run(`drop table ${result.table}`);
+    const skipped = rejects.map(({ index }) => index).join(', ');
+    const filter = skipped && `where _lj_message < ${end} and _lj_message not in (select unnest([${skipped}]))`;
+    await bridge.inTurn(() => this.add(`from (${rows}) ${filter}`));
     this.messages += end;
     if (!blocker) return;
     const taken = new Map(messages.slice(0, end).map(({ partition, offset }) => [partition, offset + 1n]));
