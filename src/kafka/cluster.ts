@@ -1,7 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KafkaConfig } from '../config/kafka-config.js';
-import { type API, createAPI, findCoordinatorV4, metadataV12, ResponseError } from '../packages/kafka.js';
+import { type API, findCoordinatorV4, metadataV12 } from '../packages/kafka.js';
+import { tolerating } from './apis.js';
 import { describeCode, hasCode, KafkaError, NO_ANSWER, refusal } from './errors.js';
 import { type Broker, Link, loadSecurity, nameOf, type Security, type Sending } from './link.js';
 
@@ -28,20 +29,8 @@ const FIRST_WAIT_MS = 2;
 const LONGEST_WAIT_MS = 500;
 const KEPT_LINKS = 4;
 
-/** The library's own throws if one partition has an offline replica. */
-const metadata = createAPI<Parameters<typeof metadataV12.createRequest>, metadataV12.MetadataResponse>(
-  metadataV12.api.key,
-  metadataV12.api.version,
-  metadataV12.createRequest,
-  (...args) => {
-    try {
-      return metadataV12.parseResponse(...args);
-    } catch (error) {
-      if (!(error instanceof ResponseError)) throw error;
-      return error.response as metadataV12.MetadataResponse;
-    }
-  },
-);
+/** One partition with an offline replica must not hide the others. */
+const metadata = tolerating(metadataV12.api, metadataV12, () => true);
 
 /** Finds the broker in charge of each request, and tries again when that changes. It connects on first use. */
 export class Cluster {
@@ -131,7 +120,7 @@ export class Cluster {
 
   /** Asks a coordinator, with retries. */
   ask<Args extends unknown[], Reply>(of: Coordinated, api: API<Args, Reply>, args: Args, how: Sending): Promise<Reply> {
-    return this.retrying(async () => this.send(await this.#coordinator(of, how), api, args, how), how.signal);
+    return this.retrying(async () => this.send(await this.coordinator(of, how), api, args, how), how.signal);
   }
 
   /** As last seen, unless it must be fresh. */
@@ -181,7 +170,7 @@ export class Cluster {
     return [...groups.values()];
   }
 
-  async #coordinator({ kind, key }: Coordinated, { action, signal }: Sending): Promise<Broker> {
+  async coordinator({ kind, key }: Coordinated, { action, signal }: Sending): Promise<Broker> {
     const known = this.#coordinators.get(`${kind} ${key}`);
     if (known) return known;
     const reply = await this.sendToAny(findCoordinatorV4.api, [kind === 'group' ? 0 : 1, [key]], { action, signal });

@@ -50,7 +50,20 @@ const GRANT = 'Grant the ACLs that docs/streams.md lists.';
 const SASL: Advice = ['config', 'Correct `kafka.sasl`, and use the port of a listener with that mechanism.'];
 const SETTINGS: Advice = ['blocked', "Check the topic's max.message.bytes, cleanup.policy and limits on timestamps."];
 
+/** The transaction cannot commit, since the partitions may have another owner by now. */
+export const FENCED = [
+  'ILLEGAL_GENERATION',
+  'UNKNOWN_MEMBER_ID',
+  'REBALANCE_IN_PROGRESS',
+  'PRODUCER_FENCED',
+  'INVALID_PRODUCER_EPOCH',
+  'INVALID_PRODUCER_ID_MAPPING',
+  'INVALID_TXN_STATE',
+];
+const PAUSED = 'The work is done again from the committed offsets. If this recurs, look for pauses of the process or network.';
+
 const ADVICE: Readonly<Record<string, Advice>> = {
+  ...Object.fromEntries(FENCED.map((code) => [code, ['unavailable', PAUSED]])),
   TOPIC_AUTHORIZATION_FAILED: ['config', GRANT],
   GROUP_AUTHORIZATION_FAILED: ['config', GRANT],
   CLUSTER_AUTHORIZATION_FAILED: ['config', GRANT],

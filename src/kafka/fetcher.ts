@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { asLakejoinError, messageOf } from '../errors.js';
 import type { Bell } from './bell.js';
 import type { Cluster } from './cluster.js';
-import { BlockedAt, describeCode, refusal } from './errors.js';
+import { BlockedAt, describeCode, type Place, refusal } from './errors.js';
 import { type Fetched, fetchRaw } from './fetch.js';
 import { nameOf } from './link.js';
 import { splitBatches, type StoredBatch } from './record-batch.js';
@@ -14,7 +14,7 @@ export interface FetchOptions {
   /** Roughly how much is fetched ahead. */
   readonly bufferBytes?: number | undefined;
   /** What to do when an offset is no longer in the topic, or a batch cannot be read. */
-  readonly remedy: string;
+  readonly remedy: string | ((place: Place) => string);
 }
 
 export interface FetchedBatch extends StoredBatch {
@@ -70,9 +70,10 @@ export class Fetcher {
     return this.options.until !== undefined && [...this.#positions.values()].every((it) => this.#isDone(it));
   }
 
-  /** The end of a partition's committed messages, as last seen. */
-  lastStable(partition: number): bigint | undefined {
-    return this.#positions.get(partition)?.lastStable;
+  /** Where the committed messages end, as last seen, for the partitions that have been fetched. */
+  get ends(): Offsets {
+    const seen = [...this.#positions.values()].filter((it) => it.lastStable !== undefined);
+    return new Map(seen.map((it) => [it.partition, it.lastStable!]));
   }
 
   add(partition: number, offset: bigint, epoch = NO_EPOCH): void {
@@ -136,7 +137,7 @@ export class Fetcher {
   async #fetch(wanted: readonly Position[]): Promise<void> {
     const { kafka, topic } = this;
     const { id, leaders } = await kafka.layout(topic.name);
-    if (id !== topic.id) throw this.#blocked(wanted[0]!, 'The topic was deleted and made again.');
+    if (id !== topic.id) throw this.blocked(wanted[0]!, MADE_AGAIN);
     const [broker, positions] = (await kafka.byLeader(wanted))[0]!;
     const maxBytes = Math.ceil(this.#bufferBytes / 2);
     const partitions = positions.map(({ partition, offset, epoch }) => ({
@@ -162,7 +163,7 @@ export class Fetcher {
   async #accept({ partition, errorCode, lastStableOffset, records, aborted, hasDiverged }: Fetched): Promise<void> {
     const position = this.#positions.get(partition)!;
     if (describeCode(errorCode).id === 'OFFSET_OUT_OF_RANGE') throw await this.#outOfRange(position);
-    if (hasDiverged) throw this.#blocked(position, TRUNCATED);
+    if (hasDiverged) throw this.blocked(position, TRUNCATED);
     if (errorCode) return;
     position.lastStable = lastStableOffset;
     const before = position.offset;
@@ -176,7 +177,7 @@ export class Fetcher {
         Object.assign(position, { offset: queued.end, epoch: batch.leaderEpoch });
       }
     } catch (error) {
-      throw this.#blocked(position, unreadable(error));
+      throw this.blocked(position, unreadable(error));
     }
     // A broker fills its answer in the order of the request, so a partition that was served goes to the back.
     if (position.offset > before && this.#positions.delete(partition)) this.#positions.set(partition, position);
@@ -185,14 +186,16 @@ export class Fetcher {
   async #outOfRange(position: Position): Promise<BlockedAt> {
     const first = (await listOffsets(this.kafka, this.topic.name, 'earliest')).get(position.partition) ?? 0n;
     const deleted = `The messages from here were deleted unread, by retention or by hand. The partition now begins at ${first}.`;
-    return this.#blocked(position, position.offset < first ? deleted : TRUNCATED);
+    return this.blocked(position, position.offset < first ? deleted : TRUNCATED);
   }
 
-  #blocked({ topic, partition, offset }: Position, reason: string): BlockedAt {
-    return new BlockedAt({ topic, partition, offset }, reason, this.options.remedy);
+  blocked({ partition, offset }: Omit<Place, 'topic'>, reason: string): BlockedAt {
+    const [place, { remedy }] = [{ topic: this.topic.name, partition, offset }, this.options];
+    return new BlockedAt(place, reason, typeof remedy === 'string' ? remedy : remedy(place));
   }
 }
 
+export const MADE_AGAIN = 'The topic was deleted and made again.';
 const TRUNCATED = 'The partition no longer reaches this point: it was truncated, or the topic was made again.';
 
 export function unreadable(error: unknown): string {

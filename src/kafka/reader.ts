@@ -1,10 +1,9 @@
 import { Bell } from './bell.js';
 import type { Cluster } from './cluster.js';
-import { BlockedAt } from './errors.js';
 import { type FetchedBatch, Fetcher, type FetchOptions, NO_EPOCH, unreadable } from './fetcher.js';
 import type { Message } from './message.js';
 import { decodeBatch } from './record-batch.js';
-import type { Offsets, Topic } from './topics.js';
+import { lagOf, type Offsets, type Topic } from './topics.js';
 
 export interface Batch {
   /** In order within each partition. They share the buffers in which they arrived. */
@@ -32,7 +31,7 @@ export class TopicReader {
 
   constructor(
     private readonly kafka: Cluster,
-    private readonly topic: Topic,
+    topic: Topic,
     from: Offsets,
     private readonly options: ReaderOptions,
   ) {
@@ -44,12 +43,11 @@ export class TopicReader {
 
   /** The offsets that are not taken yet, as of the latest fetch. */
   get lag(): number {
-    return this.lagBehind(this.#next);
+    return lagOf(this.#next, this.ends);
   }
 
-  lagBehind(offsets: Offsets): number {
-    const lags = [...offsets].map(([partition, offset]) => (this.#fetcher.lastStable(partition) ?? offset) - offset);
-    return lags.reduce((sum, lag) => sum + Math.max(0, Number(lag)), 0);
+  get ends(): Offsets {
+    return this.#fetcher.ends;
   }
 
   add(partition: number, offset: bigint): void {
@@ -79,8 +77,7 @@ export class TopicReader {
         this.#rest ??= this.#decode(stored);
       } catch (error) {
         if (batch.next.size > 0) break;
-        const place = { topic: this.topic.name, partition: stored.partition, offset: stored.start };
-        throw new BlockedAt(place, unreadable(error), this.options.remedy);
+        throw fetcher.blocked({ partition: stored.partition, offset: stored.start }, unreadable(error));
       }
       for (let message; hasRoom() && (message = this.#rest.pop());) {
         batch.messages.push(message);

@@ -1,4 +1,5 @@
-import { createAPI, listOffsetsV8 } from '../packages/kafka.js';
+import { listOffsetsV8 } from '../packages/kafka.js';
+import { atVersion } from './apis.js';
 import type { Cluster } from './cluster.js';
 
 export interface Topic {
@@ -15,13 +16,7 @@ export const READ_COMMITTED = 1;
 const CONSUMER = -1;
 const TIMES = { earliest: -2n, latest: -1n };
 
-/** Version 7 has the same fields as 8, and older brokers know it. */
-const listOffsetsV7 = createAPI<Parameters<typeof listOffsetsV8.createRequest>, listOffsetsV8.ListOffsetsResponse>(
-  listOffsetsV8.api.key,
-  7,
-  listOffsetsV8.createRequest,
-  listOffsetsV8.parseResponse,
-);
+const listOffsetsV7 = atVersion(listOffsetsV8.api, listOffsetsV8, 7);
 
 export async function describeTopic(kafka: Cluster, name: string): Promise<Topic> {
   const { id, leaders } = await kafka.retrying(() => kafka.layout(name, { isFresh: true }));
@@ -47,4 +42,10 @@ export function listOffsets(kafka: Cluster, topic: string, which: keyof typeof T
       found.sort((a, b) => a.partitionIndex - b.partitionIndex).map((it) => [it.partitionIndex, it.offset]),
     );
   });
+}
+
+/** How many offsets lie between positions and the ends of their partitions. Markers of transactions count too. */
+export function lagOf(positions: Offsets, ends: Offsets): number {
+  const lags = [...positions].map(([partition, offset]) => Number((ends.get(partition) ?? offset) - offset));
+  return lags.reduce((sum, lag) => sum + Math.max(0, lag), 0);
 }
