@@ -1,5 +1,11 @@
 /** Variants of the client library's requests. */
-import { type API, createAPI, type RequestCreator, type ResponseError, type ResponseParser } from '../packages/kafka.js';
+import {
+  type API,
+  createAPI,
+  type RequestCreator,
+  type ResponseError,
+  type ResponseParser,
+} from '../packages/kafka.js';
 import { codesOf, describeCode } from './errors.js';
 
 interface Codec<Reply> {

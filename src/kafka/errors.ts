@@ -60,7 +60,8 @@ export const FENCED = [
   'INVALID_PRODUCER_ID_MAPPING',
   'INVALID_TXN_STATE',
 ];
-const PAUSED = 'The work is done again from the committed offsets. If this recurs, look for pauses of the process or network.';
+const PAUSED =
+  'The work is done again from the committed offsets. If this recurs, look for pauses of the process or network.';
 
 const ADVICE: Readonly<Record<string, Advice>> = {
   ...Object.fromEntries(FENCED.map((code) => [code, ['unavailable', PAUSED]])),

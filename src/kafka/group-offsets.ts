@@ -25,7 +25,7 @@ export function noteOf({ topicId, blocked }: Bookmark): string {
   return JSON.stringify({ lakejoin: NOTE_FORMAT, topicId, blocked: short });
 }
 
-export function parseNote(text: string | null): Pick<Bookmark, 'topicId' | 'blocked'> {
+export function parseNote(text: string | null | undefined): Pick<Bookmark, 'topicId' | 'blocked'> {
   try {
     const { lakejoin, topicId, blocked } = JSON.parse(text ?? '') as Bookmark & { lakejoin: unknown };
     if (lakejoin !== NOTE_FORMAT || typeof topicId !== 'string') return {};
