@@ -9,6 +9,7 @@ export async function serve(duties: Duties, rebuild: readonly string[]): Promise
     postgres && import('./pipeline/service.js').then((it) => it.runService(postgres, among(postgres, rebuild))),
     topics &&
       import('./topic-tables/service.js').then((it) => it.runTopicTables(topics, functions, among(topics, rebuild))),
+    ...runStreams(duties, false),
   ];
   await allOf(running, () => duties.stopAll()).finally(stopHttp);
 }
@@ -23,7 +24,15 @@ export async function syncOnce(duties: Duties, rebuild: readonly string[]): Prom
       ),
     topics &&
       import('./topic-tables/requests.js').then((it) => it.syncTopicTables(topics, functions, among(topics, rebuild))),
+    ...runStreams(duties, true),
   ]);
+}
+
+function runStreams(duties: Duties, once: boolean): Promise<void>[] {
+  return duties.streams.map(async ({ config, activity }) => {
+    const { runStream } = await import('./streams/service.js');
+    await runStream(duties, duties.functions, config, activity, { once });
+  });
 }
 
 /** Waits for every one, and then throws the failure that came first. */

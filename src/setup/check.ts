@@ -49,7 +49,8 @@ async function checkSurroundings(duties: Duties, findings: Findings): Promise<vo
 }
 
 async function checkKafka(duties: Duties, findings: Findings): Promise<void> {
-  const { topics } = duties;
+  const { streams, topics } = duties;
   await checkFunctions(duties, findings);
+  if (streams.length > 0) await (await import('../streams/check.js')).checkStreams(duties, findings);
   if (topics) await (await import('../topic-tables/check.js')).checkTopicTables(topics, findings);
 }

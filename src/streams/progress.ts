@@ -13,7 +13,7 @@ export class Progress {
   begin(committed: Offsets, ends: Offsets): void {
     this.#committed.clear();
     this.#ends.clear();
-    this.activity.partitions = committed.size;
+    this.activity.partitions = [...committed.keys()].sort((a, b) => a - b);
     this.#record(committed, ends);
     // With work waiting, only a commit shows that a failure has passed.
     const { error, lag } = this.activity;
@@ -21,12 +21,14 @@ export class Progress {
   }
 
   commit(committed: Offsets, ends: Offsets): void {
+    this.activity.commits++;
+    this.activity.lastCommitAt = Date.now();
     this.#record(committed, ends);
     this.#recover();
   }
 
   see(ends: Offsets): void {
-    if (this.activity.lag !== null) this.#record(new Map(), ends);
+    this.#record(new Map(), ends);
   }
 
   #record(committed: Offsets, ends: Offsets): void {

@@ -84,7 +84,7 @@ async function runOnce(stream: Stream, member: Member): Promise<void> {
     while (!isDone) isDone = await member.work(finish);
   });
   if (!isDone) throw stop.reason;
-  const { read, written, deadLetters } = activity.totals;
+  const { read, written, deadLetters } = activity;
   log.info({ read, written, deadLetters }, `${plan.into} is up to date.`);
 }
 
@@ -94,17 +94,20 @@ function persist(
   attempt: () => Promise<void>,
 ): Promise<void> {
   const { activity } = stream;
-  const onFailure = ({ kind }: LakejoinError): unknown =>
-    activity.failures[kind === 'blocked' ? kind : 'unavailable']++;
+  const onFailure = (): unknown => activity.failures++;
   return keepTrying(stream, { standing: activity, isPassing, onFailure }, attempt);
 }
 
 async function workOn(stream: Stream, generation: Generation, until?: Offsets): Promise<void> {
   const { log, plan, activity, progress } = stream;
   const { partitions, over } = generation;
-  const said =
-    partitions.length > 0 ? `Reading ${plan.from}.` : `Standing by: other processes have all of ${plan.from}.`;
-  log[activity.error ? 'debug' : 'info']({ partitions: partitions.join(), generation: generation.id }, said);
+  if (generation.id !== stream.generationId) {
+    stream.generationId = generation.id;
+    activity.rebalances++;
+    const said =
+      partitions.length > 0 ? `Reading ${plan.from}.` : `Standing by: other processes have all of ${plan.from}.`;
+    log.info({ partitions: partitions.join(), generation: generation.id }, said);
+  }
   if (partitions.length === 0) return progress.begin(new Map(), new Map());
   try {
     await Share.run(stream, generation, until);

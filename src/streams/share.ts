@@ -27,6 +27,7 @@ export interface Stream extends Host {
   readonly progress: Progress;
   /** Of the topic that it has read. */
   topicId?: string;
+  generationId?: number;
 }
 
 const MEBIBYTE = 2 ** 20;
@@ -98,8 +99,8 @@ export class Share {
     if (!blocked || this.#advances(bookmarks)) {
       await this.transactions.commit(shipment.parcels, bookmarks);
       for (const entry of bookmarks) this.bookmarks.set(...entry);
-      for (const name of ['read', 'written', 'deadLetters'] as const) activity.totals[name] += counts[name];
-      activity.totals.undeclared = transform.undeclared;
+      for (const name of ['read', 'written', 'deadLetters'] as const) activity[name] += counts[name];
+      activity.undeclared = transform.undeclared;
       progress.commit(offsetsOf(bookmarks), reader.ends);
       log.debug(counts, 'Committed.');
       this.#warnOfDeadLetters(packing);
@@ -128,7 +129,7 @@ export class Share {
     const details = {
       partition: message.partition,
       offset: Number(message.offset),
-      total: activity.totals.deadLetters,
+      total: activity.deadLetters,
     };
     log.warn(details, `A message of ${plan.from} went to ${plan.deadLetter}: ${reason}`);
   }
