@@ -15,7 +15,7 @@ from protocol import serve
 CLIENT = {"bootstrap.servers": sys.argv[1], "log_level": 2}
 PARTITIONS = int(sys.argv[2])
 FIRST_TRACE_ID = 2**63 - 1
-TRACE_ID = re.compile(rb',"trace_id":(\d+)}')
+TRACE_ID = re.compile(rb',"trace_id":(\d+)(?=[,}])')
 PATIENCE = 60
 
 admin = AdminClient(CLIENT)
@@ -64,7 +64,7 @@ def read(topic):
 
 def parse(value):
     """A missing field and a null are the same."""
-    return json.loads(value + b"}", object_hook=lambda row: {name: it for name, it in row.items() if it is not None})
+    return json.loads(value, object_hook=lambda row: {name: it for name, it in row.items() if it is not None})
 
 
 def check(topic, offsets, body):
@@ -72,8 +72,9 @@ def check(topic, offsets, body):
     seen, latest, checked, times = set(), {}, {}, {}
     for message in read(topic):
         value = message.value()
-        cut = value.rindex(b',"trace_id"')
-        number = FIRST_TRACE_ID - int(TRACE_ID.fullmatch(value, cut)[1])
+        trace = TRACE_ID.match(value, value.rindex(b',"trace_id"'))
+        number = FIRST_TRACE_ID - int(trace[1])
+        rest = value[: trace.start()] + value[trace.end() :]
         index = number % len(samples)
         key, source = samples[index]
         if number in seen:
@@ -81,13 +82,13 @@ def check(topic, offsets, body):
         route = (number % PARTITIONS, message.partition())
         if number < latest.get(route, 0):
             raise AssertionError(f"event {number} is out of order")
-        if checked.get(index) != value[:cut]:
-            expected = parse(source)
+        if checked.get(index) != rest:
+            expected = parse(source + b"}")
             for slot in expected["revision"]["content_slots"].values() if body else ():
                 slot["content_body"] = body
-            if parse(value[:cut]) != expected:
+            if parse(rest) != expected:
                 raise AssertionError(f"event {number} has changed: {value}")
-            checked[index] = value[:cut]
+            checked[index] = rest
         if message.key() != key:
             raise AssertionError(f"event {number} has another key")
         seen.add(number)
