@@ -2,14 +2,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LEASE_MS } from '../commit/candidate.js';
 import { controlPrefix, type Head, headKey, readHead } from '../commit/head.js';
 import { mapConcurrently } from '../concurrency.js';
+import type { Duties } from '../duties.js';
 import { LakejoinError } from '../errors.js';
 import { HudiTable } from '../hudi/table.js';
-import type { Context } from '../pipeline/context.js';
-import type { Progress } from '../pipeline/progress.js';
+import type { LakeContext } from '../pipeline/context.js';
+import type { LakeProgress } from '../pipeline/lake-progress.js';
+import type { StreamSurvey } from '../streams/survey.js';
+import type { TopicProgress } from '../topic-tables/progress.js';
+import type { Problem } from './problem.js';
 import { standingProblem, writerActivity } from './report.js';
 import { readSource } from './source.js';
 import { sourceStatus, type Status } from './status.js';
-import { tableStatus } from './tables.js';
+import { type TableStatus, tableStatus } from './tables.js';
+import { type TopicLags, withTopic } from './topics.js';
 
 /** `expired`: its holder has died or hangs. */
 export type Lease = 'held' | 'expired' | 'free';
@@ -18,48 +23,112 @@ export type State = 'new' | 'stopped' | 'running' | 'loading' | 'streaming' | 'b
 
 /** A pipeline as anyone can see it who has its config. */
 export interface Survey extends Status {
+  /** The worst of its duties'. */
   readonly state: State;
+  /** That of the tables of Postgres, or else that of the tables of topics. */
   readonly lease: Lease | null;
+  /** Of both kinds of table. `problem` is the first. */
+  readonly problems: readonly Problem[];
+  readonly streams: readonly (StreamSurvey & { readonly state: State })[];
   /** What the survey itself could not read. */
-  readonly unread: readonly { readonly part: 'storage' | 'postgres' | 'table'; message: string; remedy: string }[];
+  readonly unread: readonly { readonly part: Part; message: string; remedy: string }[];
 }
 
+type Part = 'storage' | 'postgres' | 'kafka' | 'table';
+/** Gives a handler that records why a part could not be read. */
+type Noting = (part: Part) => (error: unknown) => undefined;
+
+/** The tables under one head, and what their source says. */
+interface LakeSurvey<Progress, Answer> {
+  readonly state: State;
+  readonly lease: Lease | null;
+  readonly head: Head<Progress> | undefined;
+  readonly answer: Answer | undefined;
+  readonly tables: TableStatus[];
+}
+
+const WORST_FIRST: readonly State[] = [
+  'unknown',
+  'blocked',
+  'failing',
+  'loading',
+  'stopped',
+  'new',
+  'running',
+  'streaming',
+];
 const WATCH_MS = 500;
 /** S3 refuses a client whose clock is further from its own. */
 const MAX_SKEW_MS = 900_000;
 
-/** Reads storage and Postgres, and changes neither. If one cannot be read, it tells what the other knows. */
-export async function survey(context: Context): Promise<Survey> {
-  const { config, store, stop } = context;
-  const unread: Survey['unread'][number][] = [];
-  const noting =
-    (part: Survey['unread'][number]['part']) =>
-    (error: unknown): undefined => {
-      if (!(error instanceof LakejoinError)) throw error;
-      unread.push({ part, message: error.message, remedy: error.remedy });
-    };
-  const seen = await watchHead(context).catch(noting('storage'));
-  // After the head, so that the lag is not made smaller by the time that these take.
-  const [source, tables] = await Promise.all([
-    readSource(config, stop).catch(noting('postgres')),
-    mapConcurrently(config.tables, async ({ name }) => seen && HudiTable.open(store, name).catch(noting('table'))),
+/** Reads storage, Postgres and Kafka, and changes none. If one cannot be read, it tells what the others know. */
+export async function survey(duties: Duties): Promise<Survey> {
+  const { config, stop } = duties;
+  const unread = new Map<string, Survey['unread'][number]>();
+  const noting: Noting = (part) => (error) => {
+    if (!(error instanceof LakejoinError)) throw error;
+    unread.set(error.message, { part, message: error.message, remedy: error.remedy });
+  };
+  const readLags = async (progress: TopicProgress | null): Promise<TopicLags> =>
+    (await import('../topic-tables/lag.js')).readTopicLags(config, progress, stop);
+  const [postgres, topics, streams] = await Promise.all([
+    duties.postgres && surveyLake(duties.postgres, noting, () => readSource(config, stop).catch(noting('postgres'))),
+    duties.topics && surveyLake(duties.topics, noting, (progress) => readLags(progress).catch(noting('kafka'))),
+    readStreams(duties).catch(noting('kafka')),
   ]);
   stop.throwIfAborted();
-  const progress = seen?.head?.progress ?? null;
-  const activity = seen?.lease === 'held' ? writerActivity(seen.head) : undefined;
+  const lakes = [postgres, topics].filter((lake) => lake !== undefined);
+  const states = [...lakes, ...(streams ?? [{ state: 'unknown' }])].map(({ state }) => state);
+  const problems = lakes.flatMap(({ head }) => standingProblem(head) ?? []);
+  const activity = postgres?.lease === 'held' ? writerActivity(postgres.head) : undefined;
+  const topicTables = topics?.tables.map((table) => withTopic(table, topics.head?.progress ?? null, topics.answer));
   return {
     name: config.name,
-    state: seen ? stateOf(seen.head, seen.lease) : 'unknown',
-    lease: seen?.lease ?? null,
-    problem: standingProblem(seen?.head),
+    state: WORST_FIRST.find((state) => states.includes(state))!,
+    lease: lakes[0]?.lease ?? null,
+    problem: problems[0] ?? null,
+    problems,
     copy: activity?.phase === 'streaming' ? null : (activity?.copy ?? null),
-    ...sourceStatus(progress, source),
-    tables: config.tables.map(({ name }, index) => tableStatus(name, progress, tables[index])),
-    unread,
+    ...sourceStatus(postgres?.head?.progress ?? null, postgres?.answer),
+    tables: [...(postgres?.tables ?? []), ...(topicTables ?? [])],
+    streams: streams ?? [],
+    unread: [...unread.values()],
   };
 }
 
-function stateOf(head: Head<Progress> | undefined, lease: Lease): State {
+async function surveyLake<Progress extends LakeProgress, Answer>(
+  context: LakeContext<Progress>,
+  noting: Noting,
+  askSource: (progress: Progress | null) => Promise<Answer | undefined>,
+): Promise<LakeSurvey<Progress, Answer>> {
+  const { store, origin } = context;
+  const seen = await watchHead(context).catch(noting('storage'));
+  const progress = seen?.head?.progress ?? null;
+  // After the head, so that the lag is not made smaller by the time that these take.
+  const [answer, tables] = await Promise.all([
+    askSource(progress),
+    mapConcurrently(origin.tables, async (name) => seen && HudiTable.open(store, name).catch(noting('table'))),
+  ]);
+  return {
+    state: seen ? stateOf(seen.head, seen.lease) : 'unknown',
+    lease: seen?.lease ?? null,
+    head: seen?.head,
+    answer,
+    tables: origin.tables.map((name, index) => tableStatus(name, progress, tables[index])),
+  };
+}
+
+async function readStreams(duties: Duties): Promise<Survey['streams']> {
+  if (duties.streams.length === 0) return [];
+  const { surveyStreams } = await import('../streams/survey.js');
+  return (await surveyStreams(duties)).map((stream) => {
+    const isNew = stream.partitions.every(({ offset }) => offset === null);
+    const state = stream.blocked ? 'blocked' : stream.members > 0 ? 'streaming' : isNew ? 'new' : 'stopped';
+    return { ...stream, state };
+  });
+}
+
+function stateOf(head: Head<LakeProgress> | undefined, lease: Lease): State {
   const phase = lease === 'held' ? writerActivity(head)?.phase : undefined;
   const problem = standingProblem(head);
   if (phase === 'loading') return phase;
@@ -69,16 +138,20 @@ function stateOf(head: Head<Progress> | undefined, lease: Lease): State {
 }
 
 /** A head that looks old may only be on a store with another clock, so it is then watched as a standby would. */
-async function watchHead({ store, config, stop }: Context): Promise<{ head?: Head<Progress>; lease: Lease }> {
-  const first = await readHead<Progress>(store, config.name);
+async function watchHead<Progress extends LakeProgress>({
+  store,
+  origin,
+  stop,
+}: LakeContext<Progress>): Promise<{ head?: Head<Progress>; lease: Lease }> {
+  const first = await readHead<Progress>(store, origin.name);
   if (!first?.head.lease) return { head: first?.head, lease: 'free' };
-  const listed = await store.list(controlPrefix(config.name), { shallow: true });
-  const ageMs = Math.abs(Date.now() - (listed.find(({ key }) => key === headKey(config.name))?.modified ?? 0));
+  const listed = await store.list(controlPrefix(origin.name), { shallow: true });
+  const ageMs = Math.abs(Date.now() - (listed.find(({ key }) => key === headKey(origin.name))?.modified ?? 0));
   if (ageMs < LEASE_MS) return { head: first.head, lease: 'held' };
   const deadline = performance.now() + (ageMs < MAX_SKEW_MS ? LEASE_MS : 0);
   while (performance.now() < deadline && !stop.aborted) {
     await sleep(WATCH_MS);
-    const next = await readHead<Progress>(store, config.name);
+    const next = await readHead<Progress>(store, origin.name);
     if (next?.version !== first.version) return { head: next?.head, lease: next?.head.lease ? 'held' : 'free' };
   }
   return { head: first.head, lease: 'expired' };

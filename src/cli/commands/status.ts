@@ -1,4 +1,4 @@
-import type { Status } from '../../status/status.js';
+import type { Problem } from '../../status/problem.js';
 import { type Lease, type Survey, survey } from '../../status/survey.js';
 import {
   describeCopy,
@@ -10,7 +10,8 @@ import {
   formatSeconds,
   formatTime,
 } from '../../status/wording.js';
-import { type GlobalOptions, print, withContext } from '../environment.js';
+import { type GlobalOptions, print, withAllDuties } from '../environment.js';
+import { columns } from '../wording.js';
 
 const LEASES: Readonly<Record<Lease, string>> = {
   held: 'a process holds the lease',
@@ -19,18 +20,21 @@ const LEASES: Readonly<Record<Lease, string>> = {
 };
 
 export function status(options: GlobalOptions): Promise<void> {
-  return withContext(options, async (context) => {
-    const found = await survey(context);
+  return withAllDuties(options, async (duties) => {
+    const found = await survey(duties);
     print(options, found, describeSurvey);
-    if (found.unread.some(({ part }) => part !== 'postgres')) process.exitCode = 1;
+    if (found.state === 'unknown' || found.unread.some(({ part }) => part === 'table')) process.exitCode = 1;
   });
 }
 
 function describeSurvey(found: Survey): string {
   const sections = [
     [`${found.name}: ${found.state}`, ...facts(found).map(([label, text]) => `  ${label.padEnd(14)}${text}`)],
-    found.state === 'unknown' ? [] : tableLines(found),
-    problemLines(found),
+    found.lease ? tableLines(found) : [],
+    topicLines(found),
+    streamLines(found),
+    ...found.problems.map(problemLines),
+    ...found.streams.map(({ blocked }) => (blocked ? [blocked.summary, blocked.remedy] : [])),
     ...found.unread.map(({ message, remedy }) => [message, remedy]),
   ];
   return sections.flatMap((lines) => (lines.length > 0 ? lines.join('\n') : [])).join('\n\n');
@@ -49,25 +53,39 @@ function facts({ state, lease, copy, lag, watermark, position, slot }: Survey): 
   return Object.entries(all).flatMap(([label, text]): [string, string][] => (text ? [[label, text]] : []));
 }
 
-function tableLines({ tables }: Status): string[] {
-  const rows = [
+function tableLines({ tables }: Survey): string[] {
+  return columns(
     ['Table', 'Rows', 'Partitions', 'Files', 'Size', 'Last commit', 'Compaction debt'],
-    ...tables.map(({ name, rows, storage, instant }) => [
+    tables.map(({ name, rows, storage, instant }) => [
       name,
       ...[rows, storage?.partitions, storage?.files].map(formatCount),
       formatBytes(storage?.bytes),
       formatAge(instant),
       describeDebt(storage),
     ]),
-  ];
-  const widths = rows[0]!.map((_, column) => Math.max(...rows.map((row) => row[column]!.length)));
-  const pad = (cell: string, column: number): string =>
-    column === 0 ? cell.padEnd(widths[0]!) : column === widths.length - 1 ? cell : cell.padStart(widths[column]!);
-  return rows.map((row) => row.map(pad).join('  '));
+  );
 }
 
-function problemLines({ problem }: Status): string[] {
-  if (!problem) return [];
-  const { summary, remedy, since, latest } = problem;
+function topicLines({ tables }: Survey): string[] {
+  return columns(
+    ['Table', 'Messages to read', 'Lag', 'Topic'],
+    tables.flatMap(({ name, topic }) =>
+      topic ? [[name, formatCount(topic.lag.messages), formatSeconds(topic.lag.seconds), topic.name]] : [],
+    ),
+  );
+}
+
+function streamLines({ streams }: Survey): string[] {
+  return columns(
+    ['Stream', 'Processes', 'Partitions', 'Messages to read', 'State'],
+    streams.map(({ name, members, partitions, lag, state }) => [
+      name,
+      ...[members, partitions.length, lag].map(formatCount),
+      state,
+    ]),
+  );
+}
+
+function problemLines({ summary, remedy, since, latest }: Problem): string[] {
   return [summary, remedy, `First met at ${formatTime(since)}, and last at ${formatTime(latest)}. The log has more.`];
 }
