@@ -18,15 +18,14 @@ export class Batch {
     { envelope }: EventPlan,
     reader: JsonReader,
   ) {
-    this.#spansEach = reader.spans.length;
+    this.#spansEach = reader.watched * 2;
     this.#spans = new Int32Array(messages.length * this.#spansEach);
     messages.forEach((message, index) => {
       try {
         if (!message.value) throw new Misfit('is a tombstone: it has no value');
         if (envelope.length > 0)
           this.#envelopes[index] = envelope.map((it) => `"${it.name}":${it.json(message)},`).join('');
-        this.values.push(reader.read(message.value, false));
-        this.#spans.set(reader.spans, index * this.#spansEach);
+        this.values.push(reader.readObject(message.value, this.#spans, index * this.#spansEach));
       } catch (error) {
         if (!(error instanceof Misfit)) throw error;
         this.values.push(undefined);
@@ -49,24 +48,27 @@ export class Batch {
     return [...this.#rejects].sort(([a], [b]) => a - b).map(([, reject]) => reject);
   }
 
-  copyField(index: number, field: number, to: ByteWriter): void {
-    const at = index * this.#spansEach + field * 2;
-    to.bytes(this.values[index]!, this.#spans[at], this.#spans[at + 1]);
+  copySpan(index: number, span: number, to: ByteWriter): void {
+    const at = index * this.#spansEach + span * 2;
+    if (this.#spans[at] === 0) to.ascii('null');
+    else to.bytes(this.values[index]!, this.#spans[at], this.#spans[at + 1]);
   }
 
   /** The JSON array that `withTopic` reads. */
-  feed(indexes: readonly number[], fields: readonly number[]): Buffer {
-    const keys = fields.map((field) => Buffer.from(`"${field}":`));
+  feed(indexes: readonly number[], spans: readonly number[]): Buffer {
+    const keys = spans.map((_, at) => `"${at}":`);
     const feed = new ByteWriter();
     for (const index of indexes) {
       feed.ascii(index === indexes[0] ? '[{' : ',{');
-      for (let at = 0; at < fields.length; at++) {
-        feed.bytes(keys[at]!);
-        this.copyField(index, fields[at]!, feed);
+      for (let at = 0; at < spans.length; at++) {
+        feed.ascii(keys[at]!);
+        this.copySpan(index, spans[at]!, feed);
         feed.ascii(',');
       }
       if (this.#envelopes.length > 0) feed.bytes(Buffer.from(this.#envelopes[index]!));
-      feed.ascii(`"i":${index}}`);
+      feed.ascii('"i":');
+      feed.ascii(String(index));
+      feed.ascii('}');
     }
     feed.ascii(']');
     return feed.take();

@@ -1,7 +1,6 @@
 import type { Config } from '../config/config.js';
 import type { TopicConfig } from '../config/kafka-config.js';
 import type { Column, Database } from '../duckdb/database.js';
-import { identifier, literal } from '../duckdb/quote.js';
 import { LakejoinError } from '../errors.js';
 import { refuseNondeterminism } from '../sql/determinism.js';
 import { type Functions, listFunctions } from '../sql/functions.js';
@@ -19,13 +18,14 @@ import {
   type QueryNode,
   tableRefsOf,
 } from '../sql/syntax.js';
-import { Bridge, FEED, LOOK_UP, MOVABLE_LOOK_UP } from './bridge.js';
+import { Bridge, LOOK_UP, MOVABLE_LOOK_UP } from './bridge.js';
 import { ENVELOPE, type EnvelopeColumn } from './envelope.js';
 import { calledName, rewriteCalls, type Site } from './query/calls.js';
+import { type Copying, findCopies } from './query/copies.js';
 import { integer, refusal } from './query/nodes.js';
+import { namesIn, type Portion, portionsRead, TOPIC, withTopic } from './query/portions.js';
 import { refuseBatchDependence } from './query/rules.js';
 import { ROW, Tracer } from './query/tracing.js';
-import { type Copying, fieldsRead, findCopies, namesIn } from './query/usage.js';
 import { resultShape, topicShape } from './types/declared.js';
 import type { Shape, StructShape } from './types/shape.js';
 
@@ -45,12 +45,10 @@ export interface EventPlan {
   readonly needsSort: boolean;
   readonly sites: readonly Site[];
   readonly results: ReadonlyMap<string, Shape>;
-  /** The indexes of the fields that it may read. */
-  readonly read: readonly number[];
+  readonly read: readonly Portion[];
   readonly copying: Copying;
 }
 
-const TOPIC = '_lj_topic';
 const TOPIC_WORDING = {
   input: 'a message does',
   sources: 'a topic',
@@ -64,26 +62,6 @@ export function bindQuery(
   query: string,
 ): Promise<BoundQuery> {
   return Bridge.of(db).inTurn(() => bind(db, config, query));
-}
-
-/** Defines `TOPIC` over the feed, which holds the fields that are `read`. The others are null. */
-export function withTopic({ shape, envelope }: Pick<EventPlan, 'shape' | 'envelope'>, read: readonly number[]): string {
-  const fed = [
-    ...read.map((index) => `"${index}" ${shape.fields[index]!.shape.sql}`),
-    ...envelope.map(({ name, type }) => `${name} ${type}`),
-    'i INTEGER',
-  ];
-  const columns = [
-    ...shape.fields.map(
-      (field, index) =>
-        `${read.includes(index) ? `fed."${index}"` : `null::${field.shape.sql}`} as ${identifier(field.name)}`,
-    ),
-    ...envelope.map(({ name }) => `fed.${name} as ${name}`),
-    `fed.i as ${ROW}`,
-  ];
-  return `with ${TOPIC} as (
-    select ${columns.join(', ')}
-    from (select unnest(from_json_strict(${FEED}(), ${literal(JSON.stringify(`STRUCT(${fed.join(', ')})[]`))})) as fed))`;
 }
 
 async function bind(db: Database, config: Pick<Config, 'topics' | 'functions'>, text: string): Promise<BoundQuery> {
@@ -109,14 +87,15 @@ async function bind(db: Database, config: Pick<Config, 'topics' | 'functions'>, 
   refuseNondeterminism(rewritten(query, MOVABLE_LOOK_UP).node, functions, [{ columns: shape.fields }], TOPIC_WORDING);
   const mentioned = namesIn(query);
   const envelope = ENVELOPE.filter(({ name }) => mentioned.has(name) && !topicColumns.some((it) => sameName(it, name)));
-  const read = fieldsRead(query, shape.fields);
+  const read = portionsRead(query, shape);
   const original = structuredClone(query);
 
   await nameItems(db, query, [...results.keys()]);
   for (const ref of tableRefsOf(query)) {
     Object.assign(ref, { alias: aliasOf(ref), table_name: TOPIC, qualified_name: { path: [TOPIC] } });
   }
-  const { cte_map: definition } = await parseQuery(db, `${withTopic({ shape, envelope }, read)} select 1`);
+  const whole = shape.fields.map((field, index) => ({ path: [index], shape: field.shape }));
+  const { cte_map: definition } = await parseQuery(db, `${withTopic(shape, envelope, whole)} select 1`);
   const describe = async (node: QueryNode): Promise<Column[]> =>
     db.describe(await formatQuery(db, { ...node, cte_map: { map: [...definition.map, ...node.cte_map.map] } }));
   const [star, rowNumber] = (await parseQuery(db, 'select *, row_number() over ()')).select_list!;
@@ -138,7 +117,7 @@ async function bind(db: Database, config: Pick<Config, 'topics' | 'functions'>, 
     await tracer.trace(query);
     const { sql, columns, sites } = await bindWith(LOOK_UP).catch(() => bindWith(MOVABLE_LOOK_UP));
     refuseRepeatedNames(columns);
-    const copying = findCopies(original, shape.fields, columns);
+    const copying = findCopies(original, shape, columns);
     const plan = { shape, envelope, sql, needsSort: tracer.needsSort, sites, results, read, copying };
     return { topic, columns, functions: [...results.keys()], plan };
   } catch (cause) {

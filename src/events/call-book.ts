@@ -119,7 +119,7 @@ export class CallBook {
       return;
     }
     try {
-      call.result = callee.reader.read(Buffer.from(outcome.json), true);
+      call.result = callee.reader.readValue(Buffer.from(outcome.json));
     } catch (error) {
       if (!(error instanceof Misfit)) throw error;
       const subject = `The result of ${call.name}()`;

@@ -8,8 +8,8 @@ import type { CallBook } from './call-book.js';
 
 /** Where a query's rows go. */
 export interface Destination {
-  /** The fields that the statement reads. */
-  readonly fields: readonly number[];
+  /** The parts of each message that the statement reads. */
+  readonly spans: readonly number[];
   /** Runs the statement over the feed. If it throws, it must have kept nothing. */
   run(): Promise<void>;
   /** Drops the rows of some messages. */
@@ -40,7 +40,7 @@ export async function evaluate(
     signal.throwIfAborted();
     const supply = {
       messages: batch.messages,
-      feed: batch.feed(slice, destination.fields),
+      feed: batch.feed(slice, destination.spans),
       lookUp: book.lookUp.bind(book),
     };
     try {

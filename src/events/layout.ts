@@ -4,13 +4,14 @@ import { cellsOf, readStrings } from '../query/formats/vectors.js';
 import type { Batch } from './batch.js';
 import type { BoundQuery } from './bind.js';
 import { integersOf } from './bridge.js';
+import type { JsonReader } from './json/reader.js';
 import { memberStart } from './json/slot.js';
 import { type JsonNames, spellingOf } from './json/spelling.js';
 import { ByteWriter } from './json/writer.js';
 
 /** A stretch of an output object: a field that is copied from the message, or neighbouring columns that DuckDB gives. */
 type Part =
-  { readonly key: Buffer; readonly field: number } | { readonly sql: string; readonly spell: (json: Buffer) => Buffer };
+  { readonly key: Buffer; readonly span: number } | { readonly sql: string; readonly spell: (json: Buffer) => Buffer };
 
 /** How the output's JSON is put together. */
 export class Layout {
@@ -18,13 +19,13 @@ export class Layout {
   /** Whether the output is the message itself. */
   readonly #isWhole: boolean;
 
-  constructor({ columns, plan: { copying, shape } }: BoundQuery, names: JsonNames) {
+  constructor({ columns, plan: { copying, shape } }: BoundQuery, names: JsonNames, reader: JsonReader) {
     const { sources } = copying;
     const jsonNames = columns.map(({ name }) => names.get(name) ?? name);
     for (let start = 0, end = 1; start < columns.length; start = end++) {
       const field = sources[start];
       if (field !== undefined) {
-        this.#parts.push({ key: memberStart(jsonNames[start]!), field });
+        this.#parts.push({ key: memberStart(jsonNames[start]!), span: reader.watch([field]) });
         continue;
       }
       while (end < columns.length && sources[end] === undefined) end++;
@@ -58,9 +59,9 @@ export class Layout {
       if (this.#isWhole) return emit(index, batch.values[index]!);
       this.#parts.forEach((part, at) => {
         writer.ascii(at === 0 ? '{' : ',');
-        if ('field' in part) {
+        if ('span' in part) {
           writer.bytes(part.key);
-          batch.copyField(index, part.field, writer);
+          batch.copySpan(index, part.span, writer);
         } else {
           const { bytes, offsets } = strings[at]!;
           const json = part.spell(bytes.subarray(offsets[row], offsets[row + 1]));

@@ -4,13 +4,14 @@ import type { UserFunction } from '../functions/user-function.js';
 import type { Message, Reject } from '../kafka/message.js';
 import type { Log } from '../log.js';
 import { Batch } from './batch.js';
-import { type BoundQuery, withTopic } from './bind.js';
+import type { BoundQuery } from './bind.js';
 import { Bridge, OFFSET_OF, PARTITION_OF } from './bridge.js';
 import { CallBook, type Callee } from './call-book.js';
 import { type Destination, evaluate } from './evaluation.js';
 import { JsonReader } from './json/reader.js';
 import type { JsonNames } from './json/spelling.js';
 import { Layout } from './layout.js';
+import { type Portion, withTopic } from './query/portions.js';
 import { renamedFields } from './types/shape.js';
 
 export interface Output {
@@ -47,17 +48,21 @@ export class Transform {
   readonly #callees: ReadonlyMap<string, Callee>;
   readonly #names: JsonNames;
   readonly #layout: Layout;
+  /** Where the reader finds what each statement reads. */
+  readonly #spans: Record<'forMessages' | 'forRows', number[]>;
   #statement: string | undefined;
   #resultBytesEach = 0;
 
   constructor(bound: BoundQuery, db: Database, functions: ReadonlyMap<string, UserFunction>, log?: Log) {
-    const { shape, results } = bound.plan;
+    const { shape, results, read, copying } = bound.plan;
     this.#bound = bound;
     this.#db = db;
     this.#bridge = Bridge.of(db);
     this.#reader = new JsonReader(shape, (field) =>
       log?.warn({ topic: bound.topic.name, field }, "A field is left out, since the topic's types do not declare it."),
     );
+    const watch = (portions: readonly Portion[]): number[] => portions.map(({ path }) => this.#reader.watch(path));
+    this.#spans = { forMessages: watch(copying.read), forRows: watch(read) };
     this.#callees = new Map(
       [...results].map(([name, result]) => {
         const reader = new JsonReader(result, (field) =>
@@ -67,7 +72,7 @@ export class Transform {
       }),
     );
     this.#names = new Map([shape, ...results.values()].flatMap(renamedFields).map((it) => [it.name, it.jsonName]));
-    this.#layout = new Layout(bound, this.#names);
+    this.#layout = new Layout(bound, this.#names, this.#reader);
     this.batchSize = results.size > 0 ? FIRST_BATCH_SIZE : MAX_BATCH_SIZE;
   }
 
@@ -95,11 +100,7 @@ export class Transform {
         this.#layout.read(result.getChunk(at), batch, (index) => book.isWaiting(index), emit);
       }
     };
-    await this.#evaluate(
-      book,
-      { fields: this.#bound.plan.copying.read, run, discard: () => Promise.resolve() },
-      signal,
-    );
+    await this.#evaluate(book, { spans: this.#spans.forMessages, run, discard: () => Promise.resolve() }, signal);
     return { outputs: isInOrder ? outputs : outputs.sort((a, b) => a.index - b.index), rejects: batch.rejects };
   }
 
@@ -116,10 +117,10 @@ export class Transform {
       `${OFFSET_OF}(message) as _lj_offset`,
       'row_number() over () as _lj_position',
     ];
-    const select = `${withTopic(plan, plan.read)} select ${selectList.join(', ')} from (${this.#rowsSql()})`;
+    const select = `${withTopic(plan.shape, plan.envelope, plan.read)} select ${selectList.join(', ')} from (${this.#rowsSql()})`;
     let rows = 0;
     const destination: Destination = {
-      fields: plan.read,
+      spans: this.#spans.forRows,
       run: async () => void (rows += await db.run(`execute ${statement}`)),
       discard: async (indexes) => {
         rows -= await db.run(`delete from ${table} where _lj_message in (select unnest([${indexes.join(', ')}]))`);
@@ -160,7 +161,7 @@ export class Transform {
     const name = this.#bridge.newName();
     const { plan } = this.#bound;
     await this.#db.run(`
-      prepare ${name} as ${withTopic(plan, plan.copying.read)}
+      prepare ${name} as ${withTopic(plan.shape, plan.envelope, plan.copying.read)}
       ${this.#rowsSql(['message', ...this.#layout.selectList])}`);
     return name;
   }

@@ -109,4 +109,4 @@ export class Rig {
 }
 
 /** Every column is copied past DuckDB where its type allows, or else none is. */
-export const BOTH_WAYS = ['from t', 'from (from t)'];
+export const BOTH_WAYS = ['from t', 'select columns(*) from t'];

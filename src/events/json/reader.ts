@@ -23,10 +23,12 @@ const tokens = new Tokens();
 export class JsonReader {
   /** How many values of undeclared fields were left out. */
   undeclared = 0;
-  /** For each field of the last value, if that is a struct: where its value starts and ends. */
-  readonly spans: Int32Array;
+  /** How many fields are watched. */
+  watched = 0;
   readonly #root: Slot;
   readonly #onUndeclared: (path: string) => void;
+  #spans: Int32Array = new Int32Array();
+  #firstSpan = 0;
   #stamp = 0;
   #slab = Buffer.alloc(0);
   #slabEnd = 0;
@@ -34,11 +36,28 @@ export class JsonReader {
   constructor(shape: Shape, onUndeclared: (path: string) => void) {
     this.#root = new Slot(shape, '');
     this.#onUndeclared = onUndeclared;
-    this.spans = new Int32Array(this.#root.fields.length * 2);
+  }
+
+  /** Gives the number of the span that `readObject` will note for a field. The path leads through structs. */
+  watch(path: readonly number[]): number {
+    const key = path.slice(1).reduce((above, step) => above.slot!.fields[step]!, this.#root.fields[path[0]!]!);
+    if (key.span < 0) key.span = this.watched++;
+    return key.span;
+  }
+
+  /** Notes where each watched field starts and ends, unless it is in a null struct. Throws a `Misfit`. */
+  readObject(json: Buffer, spans: Int32Array, firstSpan: number): Buffer {
+    this.#spans = spans;
+    this.#firstSpan = firstSpan;
+    return this.#read(json, false);
   }
 
   /** Throws a `Misfit`. */
-  read(json: Buffer, mayBeNull: boolean): Buffer {
+  readValue(json: Buffer): Buffer {
+    return this.#read(json, true);
+  }
+
+  #read(json: Buffer, mayBeNull: boolean): Buffer {
     if (json.length > MAX_BYTES) throw new Misfit(`is larger than ${MAX_BYTES / 1e6}MB`);
     if (!isUtf8(json)) throw new Misfit('is not UTF-8 text');
     tokens.load(json);
@@ -80,7 +99,10 @@ export class JsonReader {
   #number(slot: Slot, isNegative: boolean): void {
     const { at, end } = tokens;
     tokens.number();
-    const isSafe = tokens.digits <= slot.safeDigits && (tokens.isWhole || slot.kind === 'double');
+    const { digits, isWhole } = tokens;
+    const isSafe = isWhole
+      ? digits <= slot.safeDigits || tokens.isAtMost(slot.maxDigits)
+      : slot.kind === 'double' && digits <= slot.safeDigits;
     if (!isSafe || (isNegative && !slot.isSigned)) respell(slot, at, end, fitNumber(slot.shape, tokens.source(at)));
   }
 
@@ -117,27 +139,27 @@ export class JsonReader {
         }
         const valueStart = tokens.end;
         this.#value(key.slot, depth + 1);
-        if (depth === 0) this.#noteSpan(key, valueStart, tokens.end);
+        if (key.span >= 0) this.#noteSpan(key, valueStart, tokens.end);
         tokens.put(COMMA);
       } while (tokens.more(CLOSE_OBJECT));
     }
-    if (missing > 0) this.#fill(slot, stamp, depth);
+    if (missing > 0) this.#fill(slot, stamp);
     tokens.end--;
     tokens.put(CLOSE_OBJECT);
   }
 
-  #fill(slot: Slot, stamp: number, depth: number): void {
+  #fill(slot: Slot, stamp: number): void {
     for (const key of slot.fields) {
       if (key.stamp === stamp) continue;
       key.stamp = stamp;
       tokens.putNull(key);
-      if (depth === 0) this.#noteSpan(key, tokens.end - 'null,'.length, tokens.end - 1);
+      if (key.span >= 0) this.#noteSpan(key, tokens.end - 'null,'.length, tokens.end - 1);
     }
   }
 
-  #noteSpan({ index }: Key, start: number, end: number): void {
-    this.spans[index * 2] = start;
-    this.spans[index * 2 + 1] = end;
+  #noteSpan({ span }: Key, start: number, end: number): void {
+    this.#spans[this.#firstSpan + span * 2] = start;
+    this.#spans[this.#firstSpan + span * 2 + 1] = end;
   }
 
   #findKey(slot: Slot): Key {
@@ -147,7 +169,7 @@ export class JsonReader {
     const known = slot.keys.get(name);
     if (known) return known;
     if (slot.keys.size >= slot.fields.length + MAX_UNDECLARED || name.length > MAX_NAME_LENGTH) return slot.start;
-    const key = new Key(name, undefined, -1, undefined);
+    const key = new Key(name, undefined, undefined);
     slot.keys.set(name, key);
     this.#onUndeclared(slot.below(name));
     return key;

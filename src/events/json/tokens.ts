@@ -63,19 +63,16 @@ export class Tokens {
   }
 
   /** Copies `"name":`, if it is next in just that spelling. */
-  acceptKey({ words, length, lastMask }: Key): boolean {
-    const { at, end } = this;
-    const last = words.length - 1;
-    for (let index = 0; index < last; index++) {
-      const word = inputWords.getInt32(at + index * 4, true);
-      if (word !== words[index]) return false;
-      outputWords.setInt32(end + index * 4, word, true);
+  acceptKey(key: Key): boolean {
+    const { at } = this;
+    const { length, middle } = key;
+    if (inputWords.getInt32(at, true) !== key.head) return false;
+    for (let index = 0; index < middle.length; index++) {
+      if (inputWords.getFloat64(at + Math.min(4 + index * 8, length - 8), true) !== middle[index]) return false;
     }
-    const word = inputWords.getInt32(at + last * 4, true);
-    if ((word & lastMask) !== words[last]) return false;
-    outputWords.setInt32(end + last * 4, word, true);
+    if (inputWords.getInt32(at + length - 4, true) !== key.tail) return false;
     this.at = at + length;
-    this.end = end + length;
+    this.#putKey(key);
     return true;
   }
 
@@ -141,6 +138,14 @@ export class Tokens {
     this.digits = MAX_BYTES;
   }
 
+  /** Whether the last number, a whole one, has as many digits as the limit and does not exceed it. */
+  isAtMost(limit: Buffer): boolean {
+    if (this.digits !== limit.length) return false;
+    let index = 0;
+    while (index < limit.length - 1 && input[this.at - limit.length + index] === limit[index]) index++;
+    return input[this.at - limit.length + index]! <= limit[index]!;
+  }
+
   /** After a member or an item: reads the comma or the closing bracket, and tells whether more follow. */
   more(closing: number): boolean {
     const byte = this.peek();
@@ -155,15 +160,10 @@ export class Tokens {
   }
 
   /** Writes `"name":null,`. */
-  putNull({ words, length, renamed }: Key): void {
-    this.#reserve(length + 5);
-    if (renamed) {
-      this.write(renamed);
-    } else {
-      for (let index = 0; index < words.length; index++)
-        outputWords.setInt32(this.end + index * 4, words[index]!, true);
-      this.end += length;
-    }
+  putNull(key: Key): void {
+    this.#reserve(key.length + 5);
+    if (key.renamed) this.write(key.renamed);
+    else this.#putKey(key);
     outputWords.setInt32(this.end, NULL, true);
     output[this.end + 4] = COMMA;
     this.end += 5;
@@ -183,6 +183,16 @@ export class Tokens {
   malformed(at = this.at): Misfit {
     if (at >= this.length) return new Misfit('is not JSON: it ends too soon');
     return new Misfit(`is not JSON from byte ${at + 1} on`, input.toString('utf8', at, Math.min(at + 20, this.length)));
+  }
+
+  #putKey({ length, head, middle, tail }: Key): void {
+    const { end } = this;
+    outputWords.setInt32(end, head, true);
+    for (let index = 0; index < middle.length; index++) {
+      outputWords.setFloat64(end + Math.min(4 + index * 8, length - 8), middle[index]!, true);
+    }
+    outputWords.setInt32(end + length - 4, tail, true);
+    this.end = end + length;
   }
 
   #digits(): number {
