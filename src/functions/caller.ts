@@ -80,14 +80,16 @@ export class Caller implements UserFunction {
       if (!instance.hasRoom || (call.isSuspect && instance.awaited > 0)) return;
       queue.shift();
       this.#isSuspectRunning = call.isSuspect;
-      call.sentAt = performance.now();
-      this.totals.running++;
       instance.send(call);
     }
   }
 
   #start(): Instance<Call> {
     const instance = new Instance<Call>(this.config, new Transcript(this.config.name, this.#log, this.#censor), {
+      started: (call) => {
+        call.sentAt = performance.now();
+        this.totals.running++;
+      },
       outcome: (call, outcome) => {
         this.#takeBack(call);
         this.#conclude(call, outcome);
@@ -127,6 +129,8 @@ export class Caller implements UserFunction {
   async #recover(instance: Instance<Call>, ending: Ending<Call>): Promise<void> {
     const { reason, blame } = ending;
     this.#instance = undefined;
+    this.#isSuspectRunning = false;
+    this.#again = [...ending.unstarted.filter((call) => !call.isSettled), ...this.#again];
     this.#hasWorked ||= instance.hasAnswered;
     for (const call of ending.unanswered) this.#takeBack(call);
     if (this.#closed || this.#isProbing) return;

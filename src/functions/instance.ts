@@ -10,12 +10,15 @@ const LOAD_MS = 60_000;
 const GRACE_MS = 1000;
 /** How long a few calls that have timed out may keep their places. */
 const LINGER_MS = 30_000;
+/** A module has calls in reserve, so that its places stay filled while our thread works on a batch. */
+const RESERVE = { perPlace: 16, characters: 4e6 };
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** How a process ended, and what that says about the calls that it had not answered. */
 export interface Ending<Call> {
   readonly reason: string;
   readonly unanswered: readonly Call[];
+  readonly unstarted: readonly Call[];
   /**
    * - `program`: it never got as far as a call.
    * - `call`: the one call that it had.
@@ -27,6 +30,7 @@ export interface Ending<Call> {
 }
 
 export interface Observer<Call> {
+  readonly started: (call: Call) => void;
   readonly outcome: (call: Call, outcome: Outcome) => void;
   readonly room: () => void;
 }
@@ -40,11 +44,14 @@ export class Instance<Call extends { readonly args: string }> {
   readonly #loaded: Promise<void>;
   /** By id, oldest first. */
   readonly #live = new Map<number, { readonly call: Call; readonly sentAt: number }>();
+  /** Sent, but not started. The runner fills its places from these in the same order as `#fillPlaces`. */
+  readonly #reserve: { readonly id: number; readonly call: Call }[] = [];
   /** Calls that were given up, but may still run and hold memory. */
   readonly #abandoned = new Map<number, NodeJS.Timeout>();
   readonly #cancelling = new Map<number, NodeJS.Timeout>();
   #onLoaded: (() => void) | undefined;
   #sent = 0;
+  #reserveCharacters = 0;
   #hasAnswered = false;
   /** No call's time runs from before this: it may have been waiting behind an older one, or for the start. */
   #clockFrom: number;
@@ -72,23 +79,31 @@ export class Instance<Call extends { readonly args: string }> {
   }
 
   get awaited(): number {
-    return this.#live.size;
+    return this.#live.size + this.#reserve.length;
+  }
+
+  get hasRoom(): boolean {
+    const reserve = this.#isModule ? RESERVE.perPlace * this.config.concurrency : 0;
+    const mayReserve = this.#reserve.length < reserve && this.#reserveCharacters < RESERVE.characters;
+    return !this.#child.isEnding && (this.#hasPlace || mayReserve);
   }
 
   /** Abandoned calls count, so that an API never sees more than `concurrency`. */
-  get hasRoom(): boolean {
-    return !this.#child.isEnding && this.#live.size + this.#abandoned.size < this.config.concurrency;
+  get #hasPlace(): boolean {
+    return this.#live.size + this.#abandoned.size < this.config.concurrency;
   }
 
   send(call: Call): void {
-    this.#live.set(++this.#sent, { call, sentAt: performance.now() });
+    this.#reserve.push({ id: ++this.#sent, call });
+    this.#reserveCharacters += call.args.length;
     this.#child.send(callLine(this.#sent, call.args));
-    if (!this.#clock) this.#checkClocks();
+    this.#fillPlaces();
   }
 
   /** Tells a module that nobody waits for these calls. A program just finishes them. */
   cancel(isUnwanted: (call: Call) => boolean): void {
     if (!this.#isModule || this.#onLoaded) return;
+    for (const { id, call } of this.#reserve) if (isUnwanted(call)) this.#cancel(id);
     for (const [id, { call }] of this.#live) if (isUnwanted(call)) this.#cancel(id);
   }
 
@@ -99,6 +114,16 @@ export class Instance<Call extends { readonly args: string }> {
 
   close(): Promise<void> {
     return this.#child.close();
+  }
+
+  #fillPlaces(): void {
+    while (this.#reserve.length > 0 && this.#hasPlace) {
+      const { id, call } = this.#reserve.shift()!;
+      this.#reserveCharacters -= call.args.length;
+      this.#live.set(id, { call, sentAt: performance.now() });
+      this.observer.started(call);
+    }
+    if (!this.#clock) this.#checkClocks();
   }
 
   #read(line: Buffer): void {
@@ -129,6 +154,7 @@ export class Instance<Call extends { readonly args: string }> {
       this.observer.outcome(sent.call, outcome);
     }
     forget(this.#abandoned, id);
+    this.#fillPlaces();
     this.observer.room();
   }
 
@@ -198,9 +224,10 @@ export class Instance<Call extends { readonly args: string }> {
     for (const timer of [this.#clock, ...this.#abandoned.values(), ...this.#cancelling.values()]) clearTimeout(timer);
     const unanswered = [...this.#live.values()].map(({ call }) => call);
     this.#live.clear();
-    if (!this.#child.hasStarted || this.#onLoaded) return { reason, unanswered, blame: 'program' };
+    const ending = { reason, unanswered, unstarted: this.#reserve.splice(0).map(({ call }) => call) };
+    if (!this.#child.hasStarted || this.#onLoaded) return { ...ending, blame: 'program' };
     const alone = this.#cancelling.size > 0 ? 'call' : 'call or program';
-    return { reason, unanswered, blame: this.#blame ?? (this.#sent === 1 ? alone : 'unknown') };
+    return { ...ending, blame: this.#blame ?? (this.#sent === 1 ? alone : 'unknown') };
   }
 }
 

@@ -24,6 +24,9 @@ class Context {
   }
 }
 
+const concurrency = Number(process.env.LAKEJOIN_CONCURRENCY);
+/** By id, in order. A call that was cancelled here has no arguments. */
+const waiting = new Map<number, unknown[] | undefined>();
 const running = new Map<number, AbortController>();
 const channel = new Socket({ fd: RUNNER_FD });
 channel.on('error', () => process.exit()).on('end', () => process.exit());
@@ -48,20 +51,33 @@ async function load(path: string): Promise<Exported> {
 
 function serve(line: Buffer): void {
   const request = parseExact(line.toString()) as Request;
-  if ('args' in request) return void call(request.id, request.args);
+  if ('args' in request) {
+    waiting.set(request.id, request.args);
+    return startNext();
+  }
   channel.write(`{"cancelled":${request.cancel}}\n`);
+  if (waiting.has(request.cancel)) waiting.set(request.cancel, undefined);
   running.get(request.cancel)?.abort();
 }
 
-async function call(id: number, args: unknown[]): Promise<void> {
+function startNext(): void {
+  if (running.size >= concurrency || waiting.size === 0) return;
+  const [id, args] = waiting.entries().next().value!;
+  waiting.delete(id);
+  void call(id, args);
+}
+
+async function call(id: number, args: unknown[] | undefined): Promise<void> {
   const controller = new AbortController();
   running.set(id, controller);
   try {
+    if (!args) throw new Error('It was cancelled.');
     channel.write(`{"id":${id},"result":${stringifyExact(await exported.apply(new Context(controller), args))}}\n`);
   } catch (error) {
     channel.write(`${JSON.stringify({ id, error: describe(error) })}\n`);
   } finally {
     running.delete(id);
+    if (waiting.size > 0) setImmediate(startNext);
   }
 }
 

@@ -6,7 +6,8 @@ import type { Outcome } from './user-function.js';
  * One JSON object a line. A program is sent `{id, args}`, and answers `{id, result}` or `{id, error}`.
  *
  * The runner of a module also says `{ready}` once it has loaded it, and confirms each `{cancel: id}` at once with
- * `{cancelled: id}`, which shows that it is not stuck.
+ * `{cancelled: id}`, which shows that it is not stuck. It is sent more calls than `concurrency`, starts the next of
+ * them whenever it has answered one, and answers all, even those that were cancelled.
  */
 export type Reply =
   | { readonly kind: 'answer'; readonly id: number; readonly outcome: Outcome }

@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
@@ -24,6 +25,19 @@ test('a call is retried with a backoff that doubles, and then fails with its cau
   expect(third - second).toBeGreaterThan(75);
   expect(failed).toEqual(failure('fetch failed: refused'));
   expect(fn.totals).toMatchObject({ calls: 2, retries: 4, failures: 1, running: 0 });
+});
+
+test('a module keeps its places filled while our thread is busy', async () => {
+  const file = join(await temporaryFolder(), 'notes');
+  const { call } = open(MODULE, { concurrency: 2 });
+  await call('note', file);
+  const calls = Promise.all(numbers(20).map(() => call('note', file)));
+  await new Promise(setImmediate);
+
+  for (const end = Date.now() + 60_000; statSync(file).size < 21 && Date.now() < end;);
+
+  expect(statSync(file).size).toBe(21);
+  await calls;
 });
 
 test('a module is told of its timeout', async () => {

@@ -14,6 +14,7 @@ const actions = {
   odd: () => ({ map: new Map([['a', 2n ** 64n]]), set: new Set([1]), nan: NaN, date: new Date(0) }),
   nothing: () => undefined,
   unawaited: () => ({ body: Promise.resolve(1) }),
+  note: (file) => appendFileSync(file, '.'),
   pid: () => process.pid,
   report: () => ({ started, peak, aborts }),
   async wait(ms, value) {
