@@ -1,5 +1,4 @@
 import { readFile } from 'node:fs/promises';
-import { isIP } from 'node:net';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import type { KafkaConfig, SaslConfig } from '../config/kafka-config.js';
 import { LakejoinError, messageOf } from '../errors.js';
@@ -7,13 +6,13 @@ import {
   type API,
   apiVersionsV3,
   AuthenticationError,
-  Connection,
   saslAuthenticateV2,
   saslHandshakeV1,
   saslPlain,
   saslScramSha,
 } from '../packages/kafka.js';
 import { codesOf, connectionFailure, KafkaError, refusal, rootOf } from './errors.js';
+import { Wire } from './wire.js';
 
 export type Broker = KafkaConfig['brokers'][number];
 
@@ -49,33 +48,27 @@ export async function loadSecurity({ tls, sasl }: KafkaConfig): Promise<Security
 
 /** One connection to a broker. It carries one request at a time, since a broker would queue the second anyway. */
 export class Link {
-  readonly #connection: Connection;
+  readonly #wire: Wire;
   #versions: ReadonlyMap<number, { minVersion: number; maxVersion: number }> | undefined;
-  /** Why the connection broke. Requests learn only that it closed. */
-  #breakage: unknown;
   #expiry = Infinity;
 
   constructor(
     private readonly broker: Broker,
     private readonly security: Security,
   ) {
-    this.#connection = new Connection('lakejoin', {
-      connectTimeout: CONNECT_TIMEOUT_MS,
-      ...(security.tls && { tls: { secureContext: security.tls }, tlsServerName: !isIP(broker.host) }),
-    });
-    this.#connection.on('error', (error: unknown) => (this.#breakage ??= error));
+    this.#wire = new Wire(broker.host, broker.port, security.tls);
   }
 
   /** A link whose SASL session ages is replaced, which is simpler than authenticating again between requests. */
   get isUsable(): boolean {
-    return this.#connection.isConnected() && !this.#breakage && performance.now() < this.#expiry;
+    return !this.#wire.breakage && performance.now() < this.#expiry;
   }
 
   async open(signal?: AbortSignal): Promise<void> {
     const credentials = this.security.sasl?.credentials();
     await this.#guard({ action: 'authenticate', timeoutMs: CONNECT_TIMEOUT_MS, signal }, async () => {
-      await this.#connection.connect(this.broker.host, this.broker.port);
-      const { apiKeys } = await apiVersionsV3.api.async(this.#connection, 'lakejoin', '1');
+      // It holds no secret. By its answer, TLS has verified the broker.
+      const { apiKeys } = await apiVersionsV3.api.async(this.#wire.connection, 'lakejoin', '1');
       this.#versions = new Map(apiKeys.map((it) => [it.apiKey, it]));
       if (credentials) await this.#authenticate(credentials);
     });
@@ -87,16 +80,15 @@ export class Link {
       const message = `The broker at ${nameOf(this.broker)} lacks version ${api.version} of Kafka's API ${api.key}.`;
       throw new KafkaError('UNSUPPORTED_VERSION', 'config', message, 'Use Kafka 3.2 or later.');
     }
-    return this.#guard(sending, () => api.async(this.#connection, ...args));
+    return this.#guard(sending, () => api.async(this.#wire.connection, ...args));
   }
 
   close(why = 'the connection was closed'): void {
-    // With an error, it also ends an attempt to connect.
-    this.#connection.socket?.destroy((this.#breakage ??= new Error(why)) as Error);
+    this.#wire.close(new Error(why));
   }
 
   async #authenticate({ username, password }: ReturnType<SaslConfig['credentials']>): Promise<void> {
-    const [connection, { api }, started] = [this.#connection, saslAuthenticateV2, performance.now()];
+    const [connection, { api }, started] = [this.#wire.connection, saslAuthenticateV2, performance.now()];
     const mechanism = this.security.sasl!.mechanism.toUpperCase();
     await saslHandshakeV1.api.async(connection, mechanism);
     const hash = mechanism.endsWith('256') ? 'SHA-256' : 'SHA-512';
@@ -131,7 +123,7 @@ export class Link {
       const message = `The broker at ${nameOf(this.broker)} failed its part of SCRAM: ${root.message}`;
       return new KafkaError('SASL', 'config', message, 'Check that `kafka.brokers` names the right cluster.');
     }
-    const failure = connectionFailure(nameOf(this.broker), this.#breakage ?? error);
+    const failure = connectionFailure(nameOf(this.broker), this.#wire.breakage ?? error);
     this.close();
     return failure;
   }

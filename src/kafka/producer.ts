@@ -37,7 +37,7 @@ interface Encoded {
 
 const ALL_REPLICAS = -1;
 const REPLICATION_TIMEOUT_MS = 10_000;
-const ROUND_BYTES = 8 * 2 ** 20;
+const ROUND_BYTES = 4 * 2 ** 20;
 const SEQUENCES = 2 ** 31;
 
 const produceEncoded = createAPI<[string | null, readonly Encoded[]], unknown>(
@@ -64,6 +64,9 @@ export function byTopic<Item extends { topic: string }>(items: readonly Item[]):
 /** Writes each record once and in order, however often a request is repeated. It is of no use after a failure. */
 export class Producer {
   readonly #sequences = new Map<string, number>();
+  /** Each round is encoded over the last, since fresh memory costs more than filling it. */
+  #space = Buffer.alloc(0);
+  #used = 0;
 
   constructor(
     private readonly kafka: Cluster,
@@ -83,6 +86,7 @@ export class Producer {
     const queue = parcels.map((parcel) => ({ parcel, sent: 0 }));
     while (queue.length > 0) {
       const round: Encoded[] = [];
+      this.#used = 0;
       for (let bytes = 0, turns = queue.length; turns > 0 && bytes < ROUND_BYTES; turns--) {
         const { parcel, sent } = queue.shift()!;
         const { data, count } = this.#encode(parcel, sent);
@@ -96,9 +100,24 @@ export class Producer {
 
   #encode({ topic, partition, maxBytes, records }: Parcel, start: number): { data: Buffer; count: number } {
     const sequence = this.#sequences.get(`${topic} ${partition}`) ?? 0;
-    const batch = encodeBatch(records, start, { maxBytes, author: this.author, sequence });
+    const batch = encodeBatch(records, start, {
+      maxBytes,
+      author: this.author,
+      sequence,
+      allocate: (it) => this.#allocate(it),
+    });
     this.#sequences.set(`${topic} ${partition}`, (sequence + batch.count) % SEQUENCES);
     return batch;
+  }
+
+  #allocate(bytes: number): Buffer {
+    if (this.#used + bytes > this.#space.length) {
+      this.#space = Buffer.allocUnsafeSlow(
+        Math.max(bytes, Math.min(2 * (this.#space.length + bytes), 2 * ROUND_BYTES)),
+      );
+      this.#used = 0;
+    }
+    return this.#space.subarray(this.#used, (this.#used += bytes));
   }
 
   /** Brokers know a repeated batch by its sequence number, and acknowledge it again. */

@@ -20,11 +20,18 @@ export function sizeAlone(record: Outgoing): number {
   return AT.records + varintSize(size) + size;
 }
 
+export interface Encoding {
+  readonly maxBytes: number;
+  readonly author: Author;
+  readonly sequence: number;
+  readonly allocate?: (bytes: number) => Buffer;
+}
+
 /** Encodes as many records from `start` as fit in `maxBytes`, and at least one. */
 export function encodeBatch(
   records: readonly Outgoing[],
   start: number,
-  { maxBytes, author, sequence }: { maxBytes: number; author: Author; sequence: number },
+  { maxBytes, author, sequence, allocate = (bytes) => Buffer.allocUnsafe(bytes) }: Encoding,
 ): { data: Buffer; count: number } {
   const baseTimestamp = records[start]!.timestamp;
   const planned: { record: Outgoing; delta: number; size: number }[] = [];
@@ -39,7 +46,7 @@ export function encodeBatch(
     if (record.timestamp > maxTimestamp) maxTimestamp = record.timestamp;
   }
 
-  const data = Buffer.allocUnsafe(total);
+  const data = allocate(total);
   data.writeBigInt64BE(0n, AT.baseOffset);
   data.writeInt32BE(total - AT.leaderEpoch, AT.length);
   data.writeInt32BE(-1, AT.leaderEpoch);
