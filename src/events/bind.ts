@@ -122,6 +122,9 @@ async function bind(db: Database, config: Pick<Config, 'topics' | 'functions'>, 
     return { topic, columns, functions: [...results.keys()], plan };
   } catch (cause) {
     if (cause instanceof LakejoinError) throw cause;
+    if (results.size > 0 && bindingProblem(cause).startsWith(`Referenced column "${ROW}"`)) {
+      throw refusal('calls a function where no message is in reach', 'Call it in a SELECT that reads the topic.');
+    }
     const remedy = `Check its names against the types of topic ${topic.name}, and its functions against \`functions\` and DuckDB's dialect.`;
     throw new LakejoinError('config', `It cannot run: ${bindingProblem(cause)}`, remedy, { cause });
   }

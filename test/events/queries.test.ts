@@ -197,6 +197,7 @@ test.each([
   ['from elsewhere', 'elsewhere, which is not a topic'],
   ['from t, untyped', 'two topics'],
   ['from untyped', 'Topic untyped has no types'],
+  ['with c as (select f(1) as k) from t, c', 'where no message is in reach'],
   ['select f(x := n) from t', 'a named argument'],
   ['select list_reduce(l, lambda a, b: f(a, b)) from t', 'in the lambda of list_reduce()'],
 ])('%s is refused by name', async (query, words) => {
