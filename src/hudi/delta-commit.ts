@@ -61,8 +61,9 @@ export async function writeChanges(db: Database, draft: CommitDraft, changes: Ne
     draft.add(path, { file, bytes: statSync(path).size, inserts, updates, deletes, previous });
   };
   const rowCounts = targets.map(({ inserts, updates }) => inserts + updates);
+  const isNested = draft.columns.some(({ type }) => type.includes('STRUCT'));
 
-  for await (const pass of passesOf(db, changes.relation, rowCounts, changes.rowBytes)) {
+  for await (const pass of passesOf(db, changes.relation, rowCounts, changes.rowBytes, isNested)) {
     for (const kind of ['base', 'short base', 'log'] as const) {
       const indexes = pass.targets.filter((index) => targets[index]!.kind === kind);
       if (indexes.length === 0) continue;

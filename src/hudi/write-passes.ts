@@ -16,6 +16,8 @@ const LARGE_FILE_BYTES = 4e6;
 const PASS_BYTES = 32e6;
 /** DuckDB sorts 2,048 rows at a time, in several copies. Rows that are wider than this are picked out unsorted. */
 const MAX_SORTED_ROW_BYTES = 8e3;
+/** A sorted copy of nested rows takes more memory, and more time, than this many scans of them. */
+const MAX_NESTED_SCANS = 12;
 
 /** Divides the targets that get any rows, unless they can all be sorted within `sortBytes`. */
 export function planPasses(rowCounts: readonly number[], rowBytes: number, sortBytes: number): number[][] {
@@ -43,9 +45,10 @@ export async function* passesOf(
   relation: string,
   rowCounts: readonly number[],
   rowBytes: number,
+  isNested: boolean,
 ): AsyncGenerator<Pass> {
   const passes = planPasses(rowCounts, rowBytes, db.memoryBytes / 2);
-  if (passes.length <= 1) return yield* passes.map((targets) => ({ relation, targets }));
+  if (passes.length <= (isNested ? MAX_NESTED_SCANS : 1)) return yield* passes.map((targets) => ({ relation, targets }));
   const order = rowBytes <= MAX_SORTED_ROW_BYTES ? 'order by _lj_target' : '';
   await db.run(`create or replace temp table clustered as from ${relation} where _lj_target is not null ${order}`);
   for (const targets of passes) {
