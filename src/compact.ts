@@ -2,6 +2,8 @@
 import { among, type Duties } from './duties.js';
 import { compactAsked, type CompactRequest, runErrand } from './pipeline/errands.js';
 import type { CompactionReport } from './pipeline/maintenance.js';
+import type { Session } from './pipeline/session.js';
+import { findLosses, lossRefusal } from './topic-tables/audit.js';
 
 /** Each kind of table is compacted by its own writer. */
 export async function compactTables(
@@ -16,9 +18,16 @@ export async function compactTables(
   if (ofTopics.tables.length > 0) {
     await runErrand(
       topics!,
-      { request: ofTopics, mayDelegate: true, adopted: [], execute: (session) => compactAsked(session, ofTopics) },
+      { request: ofTopics, mayDelegate: true, adopted: [], execute: (session) => compactSound(session, ofTopics) },
       take,
     );
   }
   return reports;
+}
+
+/** A service has made this check at its start. */
+async function compactSound(session: Session, request: CompactRequest): Promise<CompactionReport[]> {
+  const losses = await findLosses(session);
+  if (request.tables.some((name) => losses.has(name))) throw lossRefusal([...losses.values()], [...losses.keys()]);
+  return compactAsked(session, request);
 }

@@ -48,7 +48,8 @@ export async function* passesOf(
   isNested: boolean,
 ): AsyncGenerator<Pass> {
   const passes = planPasses(rowCounts, rowBytes, db.memoryBytes / 2);
-  if (passes.length <= (isNested ? MAX_NESTED_SCANS : 1)) return yield* passes.map((targets) => ({ relation, targets }));
+  if (passes.length <= (isNested ? MAX_NESTED_SCANS : 1))
+    return yield* passes.map((targets) => ({ relation, targets }));
   const order = rowBytes <= MAX_SORTED_ROW_BYTES ? 'order by _lj_target' : '';
   await db.run(`create or replace temp table clustered as from ${relation} where _lj_target is not null ${order}`);
   for (const targets of passes) {

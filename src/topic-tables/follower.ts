@@ -4,6 +4,7 @@ import type { UserFunction } from '../functions/user-function.js';
 import { Cluster } from '../kafka/cluster.js';
 import { rowCounts } from '../pipeline/events.js';
 import type { Session } from '../pipeline/session.js';
+import { findLosses } from './audit.js';
 import { commitFeeds } from './checkpoint.js';
 import { Feed, type FeedParts } from './feed.js';
 import { load, type Rereading } from './load.js';
@@ -59,7 +60,7 @@ export class TopicFollower {
   async start(rereading: Rereading): Promise<void> {
     const { session, parts, tables } = this;
     const { log, activity } = session.context;
-    const reason = this.#loadReason(rereading);
+    const reason = await this.#loadReason(rereading);
     for (const { feed } of this.#lanes) feed.abandonGoal();
     if (reason) log.info({ reason }, 'Reading the key indexes of the topic tables from the lake');
     if (reason && activity.phase !== 'blocked') activity.phase = 'loading';
@@ -107,13 +108,14 @@ export class TopicFollower {
     if (blockage) throw blockage.error;
   }
 
-  #loadReason({ rebuild, resync }: Rereading): string | undefined {
+  async #loadReason({ rebuild, resync }: Rereading): Promise<string | undefined> {
     const { lake, ledger, writer } = this.session;
     if (rebuild.length + resync.length > 0) return `a ${rebuild.length > 0 ? 'rebuild' : 'resync'} was asked for`;
     if (!writer.progress) return 'this is the first start';
     if (!ledger.layout) return "the state folder is not at the lake's checkpoint";
     if (ledger.layout !== layoutOf(this.tables)) return 'the tables have changed';
-    return lake.isWhole ? undefined : 'a table is not in storage';
+    if (!lake.isWhole) return 'a table is not in storage';
+    return (await findLosses(this.session)).size > 0 ? 'files of a table are missing or damaged' : undefined;
   }
 
   /** Gives the lanes that are `due` new goals, reads for all that have one, and commits. */

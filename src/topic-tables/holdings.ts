@@ -74,13 +74,3 @@ async function carryOver(
   await db.run('drop table loose');
   return { rows, damage: damage?.message };
 }
-
-/** `tables` are all that a resync must name to succeed. */
-export function lossRefusal(losses: readonly string[], tables: readonly string[]): LakejoinError {
-  return new LakejoinError(
-    'fatal',
-    `${losses.join(' ')} Going on could lose rows that the topic no longer has.`,
-    `Restore the files. Or keep the rows that can still be read, and read the topic again: \`lakejoin resync ${tables.join(' ')}\`.`,
-    { summary: 'Files of a table that reads a topic are missing or damaged.' },
-  );
-}

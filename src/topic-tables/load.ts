@@ -5,10 +5,11 @@ import { instantOf, rowsOf } from '../pipeline/lake-progress.js';
 import type { Session } from '../pipeline/session.js';
 import { columnsToWrite, refuseObstacles } from '../sink/evolution.js';
 import { createRankIndex } from '../sink/upserts.js';
+import { lossRefusal } from './audit.js';
 import { nextProgress, sinkFeed } from './checkpoint.js';
 import { newBookmark } from './continuity.js';
 import { Feed, type FeedParts } from './feed.js';
-import { type Holdings, lossRefusal, noHoldings, readHoldings } from './holdings.js';
+import { type Holdings, noHoldings, readHoldings } from './holdings.js';
 import { evolutionOfTopicTable, layoutOf, type TopicTable } from './plan.js';
 import { bookmarkOf, type TopicProgress } from './progress.js';
 

@@ -78,6 +78,15 @@ test('a table that has lost files, its head or its folder is never replaced by l
   await pipeline.sync();
   await rig.dropMessages();
 
+  // No read would miss the last log of a slice.
+  const log = `items/${(await pipeline.files('items')).find((path) => path.includes('.log.'))}`;
+  const { body } = (await pipeline.store.get(log))!;
+  await pipeline.store.delete([log]);
+  await rig.expectFailure('compact', 1, `${log} is missing`);
+  await rig.expectFailure('run --once', 1, `${log} is missing`, 'Restore the files');
+  await pipeline.store.put(log, body);
+  await pipeline.sync();
+
   await remove(/south.*\.parquet/);
   await judge.produce(topic, [item(5, 1, { region: 'south' })]);
   const instants = await pipeline.instants('items');
