@@ -20,6 +20,7 @@ export function configOf(path: string, tables: readonly string[] = []): Config {
     checkpointMs: 1000,
     retainMs: 0,
     memoryBytes: 1e9,
+    topicTables: [],
     http: false,
     tables: tables.map((name) => ({ name, query: '', key: [], partitionBy: [], precombine: '' })),
   };
