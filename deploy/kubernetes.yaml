@@ -84,7 +84,7 @@ spec:
                   matchLabels: { app.kubernetes.io/name: lakejoin }
       containers:
         - name: lakejoin
-          image: registry.example.com/lakejoin:0.2.0
+          image: registry.example.com/lakejoin:0.3.0
           args: [run]
           # Commands find the config here, also under `kubectl exec`.
           workingDir: /etc/lakejoin
