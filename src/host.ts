@@ -2,7 +2,7 @@ import type { Config } from './config/config.js';
 import type { LakejoinError } from './errors.js';
 import type { Log } from './log.js';
 
-/** What every duty of the process has: the tables of Postgres, the tables of topics, and each stream. */
+/** What every duty of the process has: the tables of Postgres, the tables of topics, each stream, and the jobs. */
 export interface Host {
   readonly config: Config;
   readonly log: Log;
@@ -19,8 +19,8 @@ export interface Standing {
   error?: LakejoinError | undefined;
 }
 
-export function countDuties({ tables, topicTables, streams }: Config): number {
-  return Math.min(tables.length, 1) + Math.min(topicTables.length, 1) + streams.length;
+export function countDuties({ tables, topicTables, streams, jobs }: Config): number {
+  return [tables, topicTables, jobs].filter(({ length }) => length > 0).length + streams.length;
 }
 
 /** Each duty's part of the memory budget, in bytes. */

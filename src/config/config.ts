@@ -1,11 +1,12 @@
 import type { StoreLocation } from '../storage/store.js';
+import type { AlertsConfig, DatasetConfig, JobConfig, SparkConfig } from './jobs-config.js';
 import type { FunctionConfig, KafkaConfig, StreamConfig, TopicConfig, TopicTableConfig } from './kafka-config.js';
 
 /** A checked `lakejoin.yaml`: defaults filled in, paths absolute, SQL files read. */
 export interface Config {
   readonly name: string;
   readonly source: SourceConfig;
-  /** Present if there are tables. */
+  /** Present if there are tables or jobs. */
   readonly storage?: StoreLocation | undefined;
   readonly stateFolder: string;
   readonly checkpointMs: number;
@@ -22,6 +23,10 @@ export interface Config {
   readonly functions: readonly FunctionConfig[];
   readonly streams: readonly StreamConfig[];
   readonly topicTables: readonly TopicTableConfig[];
+  readonly datasets: readonly DatasetConfig[];
+  readonly jobs: readonly JobConfig[];
+  readonly spark: SparkConfig;
+  readonly alerts: AlertsConfig;
 }
 
 export interface Address {

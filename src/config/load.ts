@@ -5,6 +5,7 @@ import type { StoreLocation } from '../storage/store.js';
 import type { CatalogConfig, Config, SourceConfig } from './config.js';
 import { ConfigDocument } from './document.js';
 import { missing } from './keys.js';
+import { jobPartsOf } from './load-jobs.js';
 import { kafkaPartsOf } from './load-kafka.js';
 import { tablesOf } from './load-tables.js';
 import { Mistake } from './mistake.js';
@@ -40,6 +41,7 @@ export async function checkConfig(document: ConfigDocument, folder: string, env:
     catalog: catalogOf(document, settings),
     ...(await kafkaPartsOf(document, settings, folder, env)),
     ...(await tablesOf(document, settings)),
+    ...(await jobPartsOf(document, settings, env)),
   };
   checkWhole(document, settings, config);
   return config;
@@ -48,13 +50,13 @@ export async function checkConfig(document: ConfigDocument, folder: string, env:
 /** A part is needed only where another uses it. */
 function checkWhole(document: ConfigDocument, { source }: Settings, config: Config): void {
   const duties = countDuties(config);
-  const hasTables = config.tables.length + config.topicTables.length > 0;
+  const hasTables = config.tables.length + config.topicTables.length + config.jobs.length > 0;
   if (config.tables.length > 0 && !source.postgres) config.source.postgres();
   if (hasTables && !config.storage) {
     document.at(['storage', 'url'], () => missing('s3://bucket/prefix, or a folder such as ./lake'));
   }
   if (duties === 0) {
-    const remedy = 'Add a table, such as `orders: {}`, or a stream.';
+    const remedy = 'Add a table, such as `orders: {}`, a stream or a job.';
     throw document.error(['tables'], new Mistake('is missing or empty', remedy));
   }
   if (memoryShare(config) < LEAST_SHARE_MB * 1e6) {

@@ -1,6 +1,7 @@
 import type { StoreLocation } from '../storage/store.js';
 import type { CatalogConfig, Config } from './config.js';
 import type { ConfigDocument } from './document.js';
+import { jobsKeys, type JobsSettings } from './jobs-schema.js';
 import * as json from './json-schema.js';
 import { kafkaKeys, type KafkaSettings } from './kafka-schema.js';
 import { type Key, keyMakers, listOf, mapOf, readKeys, secret, section } from './keys.js';
@@ -8,7 +9,7 @@ import * as values from './values.js';
 import type { Environment } from './variables.js';
 
 /** The file's keys, each checked by itself. */
-export interface Settings extends KafkaSettings {
+export interface Settings extends KafkaSettings, JobsSettings {
   readonly name: string;
   /** `postgres` is as written, with its variables. */
   readonly source: {
@@ -50,7 +51,7 @@ export function configJsonSchema(): json.JsonSchema {
     $schema: 'http://json-schema.org/draft-07/schema#',
     title: 'lakejoin.yaml',
     ...settingsKeys({}, '').schema,
-    if: { required: ['kafka'] },
+    if: { anyOf: [{ required: ['kafka'] }, { required: ['jobs'] }] },
     else: {
       required: ['source', 'storage', 'tables'],
       properties: {
@@ -146,5 +147,6 @@ function settingsKeys(env: Environment, folder: string): Key<Settings> {
     }),
     tables: mapOf('The lake tables, by name.', json.NAME_PATTERN, table),
     ...kafkaKeys(makers),
+    ...jobsKeys(makers, column, folder),
   });
 }

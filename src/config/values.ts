@@ -188,3 +188,18 @@ export function sqlName(text: string): string {
     `Use up to ${LONGEST_NAME} ASCII letters, digits and underscores. A topic's name in Kafka goes under topic.`,
   );
 }
+
+/** A day or a time in ISO 8601, as Unix milliseconds. Without an offset it is in UTC. */
+export function utcTime(text: string): number {
+  const [, day, time = '00:00', zone = 'Z'] =
+    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(Z|[+-]\d\d:\d\d)?)?$/.exec(text) ?? [];
+  const ms = Date.parse(`${day}T${time}${zone}`);
+  // Date.parse takes 30 February for a day in March.
+  if (!Number.isNaN(ms) && new Date(day!).toISOString().startsWith(day!)) return ms;
+  throw new Mistake('is not a day or a time', 'Write one such as 2026-05-28 or 2026-05-28T06:00, which are in UTC.');
+}
+
+export function urlOf(schemes: readonly string[], text: string): string {
+  if (URL.canParse(text) && schemes.includes(new URL(text).protocol.slice(0, -1))) return text;
+  throw new Mistake('is not a URL of the right kind', `Start it with ${schemes.join(':// or ')}://.`);
+}
