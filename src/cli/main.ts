@@ -38,7 +38,7 @@ function command(usage: string, summary: string, examples: readonly string[]): C
     .action(async function (this: Command) {
       wantsJson = this.opts().json === true;
       const actions = (await import(`./commands/${name}.js`)) as Record<string, Action>;
-      await actions[name]!(this.optsWithGlobals(), ...this.args);
+      await actions[name.replace(/-(.)/, (_, letter: string) => letter.toUpperCase())]!(this.optsWithGlobals(), ...this.args);
     });
 }
 
@@ -62,8 +62,10 @@ command('init', "write a config from a database's tables and foreign keys", [
 command('check', 'test every precondition without changing anything, and say what `run` will do', [
   'check',
   'check --sql > setup.sql',
+  'check --offline',
   'check --json',
 ])
+  .addOption(new Option('--offline', 'only what needs no server: names, SQL and dependencies').conflicts('sql'))
   .addOption(new Option('--sql', 'print the statements that an administrator of Postgres must run').conflicts('json'))
   .addOption(json());
 
@@ -111,6 +113,32 @@ command('forget <table> <condition>', 'remove kept rows from a table with `delet
   `forget enriched_orders "_deleted_at < now() - interval 90 days" --dry-run`,
 ])
   .option('--dry-run', 'only count them')
+  .addOption(json());
+
+command('backfill <job>', "run a job's intervals now, and replace their partitions", [
+  'backfill daily_revenue --from 2026-05-28 --to 2026-05-31',
+  'backfill daily_revenue --from 2026-05-28 --set destination_table=scratch',
+])
+  .requiredOption('--from <day>', 'the first day, or a time, in UTC')
+  .option('--to <day>', 'the last day, which is included (default: --from)')
+  .option('--set <name=value...>', "override the job's parameters")
+  .option('--dry-run', 'say what it would run, and whether the inputs are complete')
+  .addOption(json());
+
+command('wait <input>', 'wait until a dataset, a table or a job is complete up to a time', [
+  'wait enriched_orders --until 2026-05-29',
+  'wait webrequest --from 2026-05-28 --until 2026-05-29 --timeout 6h',
+])
+  .requiredOption('--until <time>', 'the end of the interval, in UTC')
+  .option('--from <time>', 'its start, for a dataset or a job')
+  .option('--timeout <duration>', 'give up after this long; with 0s, look once')
+  .addOption(json());
+
+command('import-flink <file...>', 'write a config and its query files from a Flink SQL job', [
+  'import-flink job.sql',
+  'import-flink tables.sql inserts.sql --name shop -c shop/lakejoin.yaml',
+])
+  .option('--name <name>', "the pipeline's name (default: the job's, or the first file's)")
   .addOption(json());
 
 command('ddl [table]', "print the statements that declare the tables in an engine's catalog", [
