@@ -38,7 +38,10 @@ function command(usage: string, summary: string, examples: readonly string[]): C
     .action(async function (this: Command) {
       wantsJson = this.opts().json === true;
       const actions = (await import(`./commands/${name}.js`)) as Record<string, Action>;
-      await actions[name.replace(/-(.)/, (_, letter: string) => letter.toUpperCase())]!(this.optsWithGlobals(), ...this.args);
+      await actions[name.replace(/-(.)/, (_, letter: string) => letter.toUpperCase())]!(
+        this.optsWithGlobals(),
+        ...this.args,
+      );
     });
 }
 
