@@ -74,7 +74,8 @@ export class Cluster {
       try {
         return await work();
       } catch (error) {
-        if (!(error instanceof KafkaError) || !error.isRetriable || !this.#wasReached) throw error;
+        if (!(error instanceof KafkaError) || !error.isRetriable) throw error;
+        if (hasCode(error, NO_ANSWER) && !this.#wasReached) throw error;
         if (!hasCode(error, 'CONCURRENT_TRANSACTIONS', 'UNSTABLE_OFFSET_COMMIT')) this.#forget();
         if (performance.now() > (deadline ??= performance.now() + patienceMs)) throw error;
         await sleep(waitMs, undefined, { signal: this.closed }).catch(() => this.closed.throwIfAborted());
