@@ -1,3 +1,4 @@
+import type { Config } from '../config/config.js';
 import type { Host } from '../host.js';
 import { Cluster } from '../kafka/cluster.js';
 import { offsetsOf, readBookmarks } from '../kafka/group-offsets.js';
@@ -7,6 +8,7 @@ import { transactionalIdOf } from '../kafka/transactions.js';
 import { metadataV12 } from '../packages/kafka.js';
 import type { Findings } from '../setup/findings.js';
 import { type Plan, planStream, withDatabase } from './plan.js';
+import { refuseSecondStart } from './receipt.js';
 import { remedyForLostOffset } from './remedies.js';
 import { describeDestinations } from './share.js';
 import { doubtAboutStart, findForeign } from './start.js';
@@ -25,7 +27,7 @@ export async function checkStreams({ config, stop }: Host, findings: Findings): 
     await withDatabase(config, async (db) => {
       for (const stream of config.streams) {
         const plan = await findings.attempt('streams', () => planStream(db, config, stream));
-        if (plan && cluster) await checkStream(kafka, plan, findings);
+        if (plan && cluster) await checkStream(config, kafka, plan, findings);
       }
     });
     if (!cluster) findings.skip('streams', 'Kafka cannot be reached.');
@@ -35,7 +37,7 @@ export async function checkStreams({ config, stop }: Host, findings: Findings): 
   }
 }
 
-async function checkStream(kafka: Cluster, plan: Plan, findings: Findings): Promise<void> {
+async function checkStream(config: Config, kafka: Cluster, plan: Plan, findings: Findings): Promise<void> {
   const destinations = await findings.attempt('streams', () => describeDestinations(kafka, plan));
   await findings.attempt('streams', async () => {
     const topic = await describeTopic(kafka, plan.from);
@@ -48,6 +50,7 @@ async function checkStream(kafka: Cluster, plan: Plan, findings: Findings): Prom
     const action = `find the coordinator of the transactional id ${key}`;
     await kafka.retrying(() => kafka.coordinator({ kind: 'transaction', key }, { action }));
 
+    if (destinations && bookmarks.size === 0) await refuseSecondStart(config, kafka, plan);
     const doubt = destinations && bookmarks.size === 0 && (await doubtAboutStart(kafka, plan));
     if (doubt) findings.warn('streams', ...doubt);
     const foreign = findForeign(plan, topic, bookmarks);

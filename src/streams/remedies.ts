@@ -20,3 +20,8 @@ export function remedyForLostOffset(plan: Plan, { topic, partition }: Place): st
 export function remedyForNewTopic(plan: Plan): string {
   return `To read the new topic from its beginning, ${reset(plan, plan.from, '--to-earliest')}`;
 }
+
+export function remedyForLostGroup(plan: Plan, receipt: string): string {
+  const resume = reset(plan, plan.from, '--to-datetime TIME');
+  return `To go on from the time at which it stopped, ${resume}. To begin anew by \`start\`, delete ${receipt}.`;
+}

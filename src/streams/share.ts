@@ -54,13 +54,11 @@ export class Share {
 
   /** With `until`, it also ends when those offsets are committed. */
   static async run(stream: Stream, generation: Generation, until?: Offsets): Promise<void> {
-    const { kafka, log, plan, progress } = stream;
+    const { kafka, plan, progress } = stream;
     const topic = await describeTopic(kafka, plan.from);
     const transactions = await Transactions.open(kafka, generation, topic.name);
     const bookmarks = await findStart({
-      kafka,
-      log,
-      plan,
+      ...stream,
       topic,
       formerTopicId: stream.topicId,
       generation,

@@ -1,5 +1,6 @@
 /** Where a stream begins: at the group's offsets, which it first commits if there are none. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Host } from '../host.js';
 import type { Cluster } from '../kafka/cluster.js';
 import { BlockedAt } from '../kafka/errors.js';
 import { MADE_AGAIN, NO_EPOCH } from '../kafka/fetcher.js';
@@ -7,13 +8,12 @@ import { type Bookmark, type Bookmarks, readBookmarks } from '../kafka/group-off
 import type { Generation } from '../kafka/member.js';
 import { lagOf, listOffsets, type Offsets, type Topic } from '../kafka/topics.js';
 import type { Transactions } from '../kafka/transactions.js';
-import type { Log } from '../log.js';
 import type { Plan } from './plan.js';
+import { leaveReceipt, refuseSecondStart } from './receipt.js';
 import { remedyForNewTopic } from './remedies.js';
 
-export interface Start {
+export interface Start extends Host {
   readonly kafka: Cluster;
-  readonly log: Log;
   readonly plan: Plan;
   readonly topic: Topic;
   /** The id of the topic that this process last read. Kafka deletes a group's offsets with their topic. */
@@ -46,6 +46,7 @@ export async function findStart(start: Start): Promise<Bookmarks> {
     await transactions.commit([], first);
     for (const entry of first) bookmarks.set(...entry);
   }
+  await leaveReceipt(start, kafka, plan);
   return bookmarks;
 }
 
@@ -74,11 +75,20 @@ export async function doubtAboutStart(
   ];
 }
 
-async function decide({ kafka, log, plan, topic, formerTopicId = topic.id, transactions }: Start): Promise<void> {
+async function decide({
+  config,
+  kafka,
+  log,
+  plan,
+  topic,
+  formerTopicId = topic.id,
+  transactions,
+}: Start): Promise<void> {
   const earliest = await listOffsets(kafka, topic.name, 'earliest');
   // Under the former id, the offsets block every process until someone decides, also after a restart.
   if (formerTopicId !== topic.id) return transactions.commit([], bookmarksAt(earliest, formerTopicId));
 
+  await refuseSecondStart(config, kafka, plan);
   const { start } = plan.bound.topic;
   const offsets = start === 'latest' ? await listOffsets(kafka, topic.name, 'latest') : earliest;
   const doubt = await doubtAboutStart(kafka, plan);

@@ -1,4 +1,4 @@
-import { writeFile } from 'node:fs/promises';
+import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, inject, test } from 'vitest';
 import { freePort } from '../../src/demo/free-port.js';
@@ -61,7 +61,13 @@ test('`start: latest` holds from the first start, and a partition that is added 
 
   expect(await service.stop()).toBe(0);
   expect(await judge.members(stream.group)).toEqual([]);
+
+  // As when Kafka lets the offsets expire. To begin at the latest again would skip this message.
   await judge.deleteGroup(stream.group);
+  await stream.send(1);
+  const refused = await stream.attempt('run', '--once');
+  expect([refused.code, await judge.offsets(stream.group, input)]).toEqual([1, {}]);
+  await rm(/has run before.*delete (\S+\.json)/s.exec(refused.stderr)![1]!);
   expect((await stream.attempt('check')).stdout).toMatch(/has no offsets.*has been written/s);
 });
 
