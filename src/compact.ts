@@ -1,13 +1,16 @@
 /** What `lakejoin compact` and the library both do. */
+import { jobTables, storageOf } from './config/tables.js';
 import { among, type Duties } from './duties.js';
+import type { Host } from './host.js';
 import { compactAsked, type CompactRequest, runErrand } from './pipeline/errands.js';
 import type { CompactionReport } from './pipeline/maintenance.js';
 import type { Session } from './pipeline/session.js';
+import { openStore } from './storage/open.js';
 import { findLosses, lossRefusal } from './topic-tables/audit.js';
 
 /** Each kind of table is compacted by its own writer. */
 export async function compactTables(
-  { postgres, topics }: Pick<Duties, 'postgres' | 'topics'>,
+  { postgres, topics, ...host }: Host & Pick<Duties, 'postgres' | 'topics'>,
   request: CompactRequest,
 ): Promise<CompactionReport[]> {
   const reports: CompactionReport[] = [];
@@ -21,6 +24,12 @@ export async function compactTables(
       { request: ofTopics, mayDelegate: true, adopted: [], execute: (session) => compactSound(session, ofTopics) },
       take,
     );
+  }
+  const ofJobs = request.tables.filter((name) => jobTables(host.config).includes(name));
+  if (ofJobs.length > 0) {
+    const { cleanTables } = await import('./jobs/output/upkeep.js');
+    const store = await openStore(storageOf(host.config));
+    take(await cleanTables(host, store, ofJobs, request.purge).finally(() => store.close()));
   }
   return reports;
 }

@@ -7,7 +7,7 @@ import { type Context, createContext } from '../pipeline/context.js';
 import { openStore } from '../storage/open.js';
 import { createLog } from './log.js';
 
-export { chooseTables } from '../config/tables.js';
+export { chooseIngested, chooseTables } from '../config/tables.js';
 
 export interface GlobalOptions {
   readonly config: string;

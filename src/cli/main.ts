@@ -125,6 +125,8 @@ command('backfill <job>', "run a job's intervals now, and replace their partitio
   .requiredOption('--from <day>', 'the first day, or a time, in UTC')
   .option('--to <day>', 'the last day, which is included (default: --from)')
   .option('--set <name=value...>', "override the job's parameters")
+  .option('--rebuild', 'discard all that the table holds, after a change that Hudi cannot evolve')
+  .option('--force', "let a run with --set, or an older snapshot, replace rows of the job's own table")
   .option('--dry-run', 'say what it would run, and whether the inputs are complete')
   .addOption(json());
 

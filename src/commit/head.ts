@@ -48,13 +48,7 @@ export async function readHead<Progress>(store: Store, name: string): Promise<St
   if (!object) return undefined;
   const where = `${store.url}/${headKey(name)}`;
   const head = parseHead<Progress>(object.body);
-  if (!head) {
-    throw new LakejoinError(
-      'fatal',
-      `The head object ${where} is damaged.`,
-      'Delete it, run `lakejoin teardown`, and then `lakejoin resync --new-source`.',
-    );
-  }
+  if (!head) throw new DamagedHead(where);
   if (head.format !== HEAD_FORMAT) {
     throw new LakejoinError('fatal', `A newer lakejoin wrote ${where}.`, 'Upgrade lakejoin.');
   }
@@ -70,6 +64,13 @@ function parseHead<Progress>(body: Buffer): Head<Progress> | undefined {
     return head.format === HEAD_FORMAT && isWhole ? head : undefined;
   } catch {
     return undefined;
+  }
+}
+
+export class DamagedHead extends LakejoinError {
+  constructor(where: string) {
+    const remedy = 'Delete it, run `lakejoin teardown`, and then `lakejoin resync --new-source`.';
+    super('fatal', `The head object ${where} is damaged.`, remedy);
   }
 }
 

@@ -109,10 +109,13 @@ function parquetInput(
   };
   // An enum is quicker to write than a long text, but in an encoding that old readers of plain Parquet refuse.
   const fileName = isLog ? pick(({ fileId }) => fileId, files.size <= MAX_ENUM_VALUES) : pick(dataFileName);
+  const serial = `${literal(`${instant}_0_`)} || _lj_number`;
+  // Hudi's own writers make up the keys of a table without any in the same way.
+  const key = draft.definition.key.length > 0 ? keySql(draft) : serial;
   const sql = `
     select ${literal(instant)} as _hoodie_commit_time,
-           ${literal(`${instant}_0_`)} || _lj_number as _hoodie_commit_seqno,
-           ${keySql(draft)} as _hoodie_record_key,
+           ${serial} as _hoodie_commit_seqno,
+           ${key} as _hoodie_record_key,
            ${pick(({ partition }) => partition)} as _hoodie_partition_path,
            ${fileName} as _hoodie_file_name,
            ${identifiers(columns.map(({ name }) => name))},

@@ -4,6 +4,7 @@ export const PROPERTIES_PATH = '.hoodie/hoodie.properties';
 export const PARTITION_METADATA_NAME = '.hoodie_partition_metadata';
 export const PAYLOAD_CLASS = 'org.apache.hudi.common.model.OverwriteWithLatestAvroPayload';
 
+/** A table whose files are only ever replaced whole has an empty `key` and `precombine`. */
 export interface TableDefinition {
   readonly name: string;
   readonly key: readonly string[];
@@ -21,9 +22,9 @@ export function tableProperties(table: TableDefinition, owner: string): Properti
     'hoodie.table.version': '6',
     'hoodie.timeline.layout.version': '1',
     'hoodie.table.timeline.timezone': 'UTC',
-    'hoodie.table.recordkey.fields': table.key.join(','),
+    'hoodie.table.recordkey.fields': table.key.join(',') || undefined,
     'hoodie.table.partition.fields': table.partitionBy.join(',') || undefined,
-    'hoodie.table.precombine.field': table.precombine,
+    'hoodie.table.precombine.field': table.precombine || undefined,
     'hoodie.table.keygenerator.class': `org.apache.hudi.keygen.${keyGenerator(table)}KeyGenerator`,
     'hoodie.compaction.payload.class': PAYLOAD_CLASS,
     'hoodie.compaction.record.merger.strategy': 'eeb8d96f-b1e4-49fd-bbf8-28ac514178e5',
@@ -38,7 +39,7 @@ export function tableProperties(table: TableDefinition, owner: string): Properti
 
 function keyGenerator({ key, partitionBy }: TableDefinition): string {
   if (partitionBy.length === 0) return 'Nonpartitioned';
-  return key.length === 1 && partitionBy.length === 1 ? 'Simple' : 'Complex';
+  return key.length <= 1 && partitionBy.length === 1 ? 'Simple' : 'Complex';
 }
 
 export function definitionOf(name: string, properties: Properties): TableDefinition {

@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { mapLightly } from '../concurrency.js';
 import { messageOf } from '../errors.js';
 import type { ListedObject, Store } from '../storage/store.js';
 import { parseSchema } from './avro-schema.js';
@@ -178,15 +179,13 @@ export class HudiTable {
 
   async #readCommits(): Promise<void> {
     const replaceCommits = this.timeline.filter(({ action }) => action === 'replacecommit');
-    await Promise.all(
-      replaceCommits.map(async (entry) => {
-        const { partitionToReplaceFileIds = {} } = await this.readCommit(entry);
-        for (const [partition, fileIds] of Object.entries(partitionToReplaceFileIds)) {
-          const groups = fileIds.map((fileId) => ({ partition, fileId }));
-          this.retire(groups, entry.instant);
-        }
-      }),
-    );
+    await mapLightly(replaceCommits, async (entry) => {
+      const { partitionToReplaceFileIds = {} } = await this.readCommit(entry);
+      for (const [partition, fileIds] of Object.entries(partitionToReplaceFileIds)) {
+        const groups = fileIds.map((fileId) => ({ partition, fileId }));
+        this.retire(groups, entry.instant);
+      }
+    });
     for (const entry of this.timeline.toReversed()) {
       const schema = (await this.readCommit(entry)).extraMetadata?.schema;
       if (!schema) continue;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RecordBatch } from 'apache-arrow';
 import type { Config } from '../config/config.js';
-import { chooseTables } from '../config/tables.js';
+import { chooseIngested, chooseTables } from '../config/tables.js';
 import { type Duties, lakesOf } from '../duties.js';
 import { LakejoinError, messageOf } from '../errors.js';
 import type { Log } from '../log.js';
@@ -56,7 +56,7 @@ export class OpenPipeline implements Pipeline {
     if (this.#service) {
       throw new LakejoinError('config', `The pipeline ${this.name} has been started.`, 'Await stop() first.');
     }
-    const tables = this.#checkTables(rebuild);
+    const tables = this.#checkRebuilt(rebuild);
     const service = this.#launch((duties) => serve(duties, tables));
     let hasStarted = false;
     this.#service = service;
@@ -89,7 +89,7 @@ export class OpenPipeline implements Pipeline {
   }
 
   async sync({ rebuild = [] }: RunOptions = {}): Promise<void> {
-    const tables = this.#checkTables(rebuild);
+    const tables = this.#checkRebuilt(rebuild);
     if (tables.length > 0 && this.#service) {
       const remedy = 'Await stop(), and then give `rebuild` to start() or sync().';
       throw new LakejoinError('config', 'A table cannot be rebuilt while the service runs.', remedy);
@@ -122,6 +122,10 @@ export class OpenPipeline implements Pipeline {
 
   #checkTables(names: readonly string[]): string[] {
     return [names].flat().flatMap((name) => chooseTables(this.#config, name));
+  }
+
+  #checkRebuilt(names: readonly string[]): string[] {
+    return [names].flat().flatMap((name) => chooseIngested(this.#config, name, 'rebuild'));
   }
 
   #launch<Result>(work: (duties: Duties) => Promise<Result>): Task<Result> {

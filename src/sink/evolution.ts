@@ -4,7 +4,7 @@ import { type AvroType, duckdbTypeOf, withoutNull } from '../hudi/avro-schema.js
 import type { StoredColumn } from '../hudi/columns.js';
 import { DELETED_AT, keepsDeleted } from '../hudi/deleted-at.js';
 import type { HudiTable } from '../hudi/table.js';
-import { lakeColumns, type Shape } from './output.js';
+import { lakeColumns, type Schema, type Shape } from './output.js';
 
 /** How a table that exists differs from what the config now asks for. */
 export interface Evolution {
@@ -21,7 +21,7 @@ const WIDER_TYPES: Readonly<Record<string, readonly string[]>> = {
   DATE: ['TIMESTAMPTZ'],
 };
 
-export function evolutionOf(table: HudiTable, shape: Shape): Evolution {
+export function evolutionOf(table: HudiTable, shape: Schema): Evolution {
   const wanted = lakeColumns(shape);
   const evolution = { added: [] as string[], widened: [] as string[], obstacles: [] as string[] };
   if (!table.lastInstant) return evolution;
@@ -55,7 +55,7 @@ export function refuseObstacles(name: string, { obstacles }: Evolution): void {
 }
 
 /** The columns to write: those that the table has keep their places, and new ones follow. */
-export function columnsToWrite(table: HudiTable, shape: Shape): StoredColumn[] {
+export function columnsToWrite(table: HudiTable, shape: Schema): StoredColumn[] {
   const wanted = lakeColumns(shape);
   const place = ({ name }: StoredColumn): number => {
     const index = table.columns.findIndex((column) => column.name === name);

@@ -19,6 +19,9 @@ export interface Shape {
   readonly partitionBy: readonly number[];
 }
 
+/** As much of a `Shape` as evolution needs. A job's table has no key, and so no ordering column. */
+export type Schema = Pick<Shape, 'definition' | 'columns'> & Partial<Pick<Shape, 'ordering'>>;
+
 /** A table that reads Postgres. */
 export interface Output extends Shape {
   readonly plan: Plan;
@@ -75,8 +78,8 @@ export function findColumn(columns: readonly StoredColumn[], setting: string, co
 }
 
 /** The query's columns, and those that lakejoin adds. */
-export function lakeColumns({ definition, columns, ordering }: Shape): StoredColumn[] {
-  return [...columns, ordering, ...(definition.keepsDeleted ? [DELETED_AT] : [])];
+export function lakeColumns({ definition, columns, ordering }: Schema): StoredColumn[] {
+  return [...columns, ...(ordering ? [ordering] : []), ...(definition.keepsDeleted ? [DELETED_AT] : [])];
 }
 
 export function sinkNames(indexes: Iterable<number>): string[] {

@@ -1,6 +1,6 @@
 import { statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { tableNames } from '../config/tables.js';
+import { ingestedTables } from '../config/tables.js';
 import { type Duties, lakesOf, standingOf } from '../duties.js';
 import type { Phase } from '../host.js';
 import { statePath } from '../pipeline/context.js';
@@ -50,7 +50,7 @@ export class Monitor {
   constructor(readonly duties: Duties) {
     const { config, log, postgres, topics } = duties;
     const { signal } = this.#closing;
-    this.totals = new Totals(tableNames(config));
+    this.totals = new Totals(ingestedTables(config));
     this.history = new History(config.checkpointMs, Date.now());
     this.#lakes = lakesOf(duties).map((context) => new LakeMonitor(context, this.totals, signal));
     this.#streams = duties.streams.map((stream) => new StreamMonitor(stream));

@@ -14,7 +14,7 @@ export function compact(options: GlobalOptions & { dryRun?: boolean; purge?: boo
     const { previewCompaction } = await import('../../pipeline/maintenance.js');
     const reports = await (options.dryRun
       ? previewCompaction(context, request)
-      : compactTables({ postgres: context, topics: createTopicContext(context) }, request));
+      : compactTables({ ...context, postgres: context, topics: createTopicContext(context) }, request));
     const dryRun = options.dryRun ?? false;
     const describe = (name: string): string => {
       const report = reports.find((it) => it.table === name);

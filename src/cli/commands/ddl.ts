@@ -1,16 +1,23 @@
 import { canBeNamed, ddlScript, type Engine } from '../../catalog/ddl.js';
 import { mapConcurrently } from '../../concurrency.js';
+import { jobTables } from '../../config/tables.js';
 import { LakejoinError } from '../../errors.js';
 import type { HudiTable } from '../../hudi/table.js';
 import { openTable } from '../../pipeline/open-table.js';
-import type { Store } from '../../storage/store.js';
 import { chooseTables, type GlobalOptions, withContext } from '../environment.js';
 
 export function ddl(options: GlobalOptions & { engine?: Engine; database?: string }, table?: string): Promise<void> {
   return withContext(options, async ({ config, store, log }) => {
     const database = checkedDatabase(options.database ?? config.catalog?.glue ?? config.name);
     const engines = chooseEngines(options.engine, config.storage?.kind === 's3');
-    const tables = await mapConcurrently(chooseTables(config, table), (name) => openWritten(store, name));
+    const names = chooseTables(config, table);
+    const opened = await mapConcurrently(names, (name) => openTable(store, name));
+    const tables = opened.filter((it): it is HudiTable => it?.lastInstant !== undefined);
+    for (const name of names.filter((_, index) => !opened[index]?.lastInstant)) {
+      // A job's first interval may be weeks away, which must not hold up the other tables.
+      if (tables.length === 0 || !jobTables(config).includes(name)) throw notWritten(name);
+      log.warn({ table: name }, 'The statements leave out a table whose job has not run yet');
+    }
     console.log(engines.map((engine) => ddlScript(engine, database, store.url, tables)).join('\n\n\n'));
     const unnamed = tables.find((it) => !it.slices().every(({ partition }) => canBeNamed(partition)));
     if (!unnamed || !engines.includes('athena')) return;
@@ -35,8 +42,6 @@ function chooseEngines(engine: Engine | undefined, isOnS3: boolean): Engine[] {
   return isOnS3 ? ['spark', 'hive', 'athena', 'trino'] : ['spark', 'hive', 'trino'];
 }
 
-async function openWritten(store: Store, name: string): Promise<HudiTable> {
-  const table = await openTable(store, name);
-  if (table?.lastInstant) return table;
-  throw new LakejoinError('fatal', `The table ${name} is not in storage yet.`, 'Run `lakejoin run --once` first.');
+function notWritten(name: string): LakejoinError {
+  return new LakejoinError('fatal', `The table ${name} is not in storage yet.`, 'Run `lakejoin run --once` first.');
 }

@@ -1,10 +1,10 @@
 import { readsTopic } from '../../config/tables.js';
 import type { Context } from '../../pipeline/context.js';
-import { chooseTables, type GlobalOptions, withContext } from '../environment.js';
+import { chooseIngested, type GlobalOptions, withContext } from '../environment.js';
 
 export function explain(options: GlobalOptions, table?: string): Promise<void> {
   return withContext(options, async (context) => {
-    const names = chooseTables(context.config, table);
+    const names = chooseIngested(context.config, table, 'explain');
     const ofTopics = names.filter((name) => readsTopic(context.config, name));
     const texts = ofTopics.length < names.length ? await explainPlans(context, names) : [];
     if (ofTopics.length > 0) {

@@ -4,7 +4,7 @@ import type { Config } from '../../config/config.js';
 import { readsTopic } from '../../config/tables.js';
 import { identifier } from '../../duckdb/quote.js';
 import { LakejoinError } from '../../errors.js';
-import { chooseTables, type GlobalOptions, print, withContext } from '../environment.js';
+import { chooseIngested, type GlobalOptions, print, withContext } from '../environment.js';
 import { counted } from '../wording.js';
 
 export function forget(options: GlobalOptions & { dryRun?: boolean }, table: string, condition: string): Promise<void> {
@@ -12,7 +12,7 @@ export function forget(options: GlobalOptions & { dryRun?: boolean }, table: str
     const { config } = context;
     const { keepsNothing } = await import('../../pipeline/forget.js');
     const { perform } = await import('../../pipeline/requests.js');
-    chooseTables(config, table);
+    chooseIngested(config, table, 'forget');
     if (readsTopic(config, table)) {
       const message = `\`forget\` does not apply to ${table}, which reads a topic and keeps no deleted rows.`;
       const remedy = 'To blank a row, publish its key with a higher order_by, and run `lakejoin compact --purge`.';

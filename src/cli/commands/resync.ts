@@ -3,7 +3,7 @@ import { LakejoinError } from '../../errors.js';
 import type { Context } from '../../pipeline/context.js';
 import type { RowCounts } from '../../pipeline/events.js';
 import { createTopicContext } from '../../topic-tables/context.js';
-import { chooseTables, type GlobalOptions, print, withContext } from '../environment.js';
+import { chooseIngested, type GlobalOptions, print, withContext } from '../environment.js';
 import { counted } from '../wording.js';
 
 const NAME_THEM =
@@ -13,6 +13,7 @@ export function resync(options: GlobalOptions & { newSource?: boolean }, ...name
   return withContext(options, async (context) => {
     const { config, log } = context;
     if (names.length > 0) return resyncTopicTables(options, context, names);
+    chooseIngested(config, undefined, 'resync');
     if (config.tables.length === 0) throw new LakejoinError('config', 'No table reads Postgres.', NAME_THEM);
     if (config.topicTables.length > 0)
       log.info({ remedy: NAME_THEM }, 'The tables that read topics are left as they are');
@@ -24,7 +25,9 @@ export function resync(options: GlobalOptions & { newSource?: boolean }, ...name
 
 async function resyncTopicTables(options: GlobalOptions, context: Context, names: readonly string[]): Promise<void> {
   const { config } = context;
-  const other = names.flatMap((name) => chooseTables(config, name)).find((name) => !readsTopic(config, name));
+  const other = names
+    .flatMap((name) => chooseIngested(config, name, 'resync'))
+    .find((name) => !readsTopic(config, name));
   if (other) {
     const message = `The table ${other} reads Postgres, whose tables are copied again all together.`;
     throw new LakejoinError('config', message, 'Run `lakejoin resync` without a name.');

@@ -3,7 +3,7 @@ import { LakejoinError } from '../../errors.js';
 import type { RowCounts } from '../../pipeline/events.js';
 import type { Verdict } from '../../pipeline/verify.js';
 import type { Difference } from '../../sink/compare.js';
-import { chooseTables, type GlobalOptions, withContext } from '../environment.js';
+import { chooseIngested, type GlobalOptions, withContext } from '../environment.js';
 import { counted } from '../wording.js';
 import { describeResync } from './resync.js';
 
@@ -20,7 +20,7 @@ export function verify(options: GlobalOptions & { repair?: boolean }, table?: st
     const { perform } = await import('../../pipeline/requests.js');
     // A repair takes a while, so people are told of each step. JSON comes as one object at the end.
     const say = (line: string): void => (options.json ? undefined : console.log(line));
-    const chosen = chooseTables(context.config, table);
+    const chosen = chooseIngested(context.config, table, 'verify');
     const names = chosen.filter((name) => !readsTopic(context.config, name));
     if (names.length === 0) {
       const message = '`verify` compares tables with Postgres, so it does not apply to a table that reads a topic.';
