@@ -37,6 +37,12 @@ export function partitionPathSql(partitionBy: readonly string[]): string {
   return segments.join(` || '/' || `) || `''`;
 }
 
+/** The name of a partition's folder, as `partitionPathSql` spells it. */
+export function partitionFolder(column: string, text: string): string {
+  const escape = (character: string): string => `%${Buffer.from(character).toString('hex').toUpperCase()}`;
+  return `${column}=${text.replace(new RegExp(SPECIAL_CHARACTER, 'g'), escape) || DEFAULT_PARTITION}`;
+}
+
 /** The unescaped text of each folder in a partition path. */
 export function partitionValues(path: string): string[] {
   return (path ? path.split('/') : []).map((segment) =>

@@ -1,4 +1,4 @@
-/** Reads Thrift's compact protocol, in which Parquet keeps its footer and page headers. For files that we wrote. */
+/** Reads Thrift's compact protocol, in which Parquet keeps its footer and page headers. It has no map or set. */
 
 /** Fields by their id. */
 export type ThriftStruct = Record<number, unknown>;

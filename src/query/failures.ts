@@ -15,32 +15,48 @@ export async function explainFailure(db: Database, cause: unknown, fetched: read
   if (cause instanceof LakejoinError) return cause;
   const message = messageOf(cause).split('\n\nStack Trace')[0]!.trim();
   if (OUT_OF_DISK.test(message) || /^E[A-Z]+$/.test(codeOf(cause) ?? '')) {
-    return new LakejoinError('unavailable', `The scratch folder failed: ${message}`, SCRATCH_REMEDY, { cause });
+    return new LakejoinError('unavailable', `The scratch folder failed: ${message}`, SCRATCH_REMEDY, {
+      cause,
+      summary: 'The scratch folder failed.',
+    });
   }
   const damage = MISTAKE.test(message) ? undefined : await findDamage(db, fetched);
   if (damage) return damage;
   if (OUT_OF_MEMORY.test(message)) {
     const remedy = 'Raise `memory` in the config, or ask for fewer rows or columns.';
-    return new LakejoinError('fatal', 'The query needs more memory than it may use.', remedy, { cause });
+    const summary = 'The query needs more memory than it may use.';
+    return new LakejoinError('fatal', summary, remedy, { cause, summary });
   }
   // Anything else that is not DuckDB's is a defect of ours, and keeps its stack.
   if (!/^[\w ]+ Error: /.test(message)) return cause;
   const remedy = "Correct the SQL, which is in DuckDB's dialect. `describe TABLE` lists a table's columns.";
   // A later error quotes the SQL that we wrapped around the user's.
   const shown = MISTAKE.test(message) ? message : message.split('\n\nLINE ')[0]!;
-  return new LakejoinError('config', `The query failed: ${shown}`, remedy, { cause });
+  const summary = `The query failed (${message.split(':')[0]}).`;
+  return new LakejoinError('config', `The query failed: ${shown}`, remedy, { cause, summary });
+}
+
+async function findDamage(db: Database, fetched: readonly Fetched[]): Promise<DamagedFile | undefined> {
+  const found = await findUnreadable(
+    db,
+    fetched.flatMap(({ bases, blocks }) => [...bases, ...blocks]),
+  );
+  return found && new DamagedFile(found.key, `is damaged (${found.problem})`, { cause: found.cause });
 }
 
 /** DuckDB does not always say which file it could not decode, so each is read in turn. */
-async function findDamage(db: Database, fetched: readonly Fetched[]): Promise<DamagedFile | undefined> {
+export async function findUnreadable(
+  db: Database,
+  copies: readonly { file: string; key: string }[],
+): Promise<{ key: string; problem: string; cause: unknown } | undefined> {
   await db.run('rollback').catch(() => undefined);
-  for (const { file, key } of fetched.flatMap(({ bases, blocks }) => [...bases, ...blocks])) {
+  for (const { file, key } of copies) {
     try {
       await db.run(`select max(hash(columns(*))) from read_parquet(${literal(file)}, hive_partitioning = false)`);
     } catch (cause) {
       const problem = messageOf(cause).split('\n')[0]!.replaceAll(file, key);
       if (OUT_OF_MEMORY.test(problem) || problem.includes('has been invalidated')) return undefined;
-      return new DamagedFile(key, `is damaged (${problem})`, { cause });
+      return { key, problem, cause };
     }
   }
   return undefined;

@@ -14,6 +14,15 @@ const TABLE_FUNCTIONS = ['generate_series', 'json_each', 'json_tree', 'range', '
 
 /** Parses one SELECT, DESCRIBE or SUMMARIZE, and refuses any source of rows but lake tables and generators. */
 export async function parseStatement(db: Database, sql: string): Promise<Statement> {
+  const tree = await parseSelect(db, sql);
+  if (nodesOf(tree).some((node) => node.class === 'PARAMETER')) {
+    throw new LakejoinError('config', 'The SQL has a parameter.', 'Write the value in its place.');
+  }
+  return { sql, tree, tableNames: tableNamesIn(tree) };
+}
+
+/** The same checks, for SQL that may have parameters. */
+export async function parseSelect(db: Database, sql: string): Promise<QueryNode> {
   const tree = await parseQuery(db, sql).catch((error: unknown) => {
     if (!(error instanceof LakejoinError) || !error.message.includes('Only SELECT')) throw error;
     throw new LakejoinError(
@@ -31,11 +40,12 @@ export async function parseStatement(db: Database, sql: string): Promise<Stateme
         'The config lists the tables, and `describe TABLE` their columns.',
       );
     }
-    if (node.class === 'PARAMETER') {
-      throw new LakejoinError('config', 'The SQL has a parameter.', 'Write the value in its place.');
-    }
   }
-  return { sql, tree, tableNames: [...new Set(tableRefsOf(tree).map(nameOf))] };
+  return tree;
+}
+
+export function tableNamesIn(tree: QueryNode): string[] {
+  return [...new Set(tableRefsOf(tree).map(nameOf))];
 }
 
 function checkFunction(name: string): void {

@@ -20,12 +20,13 @@ export interface LakeTable {
 const FOLDER_NAME = /^[^./\\\0][^/\\\0]{0,254}$/;
 const LAST_KNOWN_VERSION = 6;
 
-/** Opens the tables that a query names. */
+/** Opens the tables that a query names. `otherNames` are offered too, in place of one that is misspelled. */
 export function openTables(
   store: Store,
   config: Config,
   names: readonly string[],
   period: Period,
+  otherNames: readonly string[] = [],
 ): Promise<LakeTable[]> {
   const configured = tableNames(config);
   const folders = [...new Set(names.map((name) => configured.find((known) => sameName(known, name)) ?? name))];
@@ -36,7 +37,7 @@ export function openTables(
       throw new LakejoinError('config', message, 'Spell the name as its folder is spelled, each time.');
     }
     const table = FOLDER_NAME.test(name) ? await HudiTable.open(store, name) : undefined;
-    if (!table && !configured.includes(name)) throw unknownTable(store, name, configured);
+    if (!table && !configured.includes(name)) throw unknownTable(store.url, name, [...configured, ...otherNames]);
     if (table) checkReadable(table);
     if (!table?.lastInstant) {
       const remedy = 'Start `lakejoin run`, or wait for its first load to end.';
@@ -50,7 +51,7 @@ export function openTables(
   });
 }
 
-function sameName(a: string, b: string): boolean {
+export function sameName(a: string, b: string): boolean {
   return a.toLowerCase() === b.toLowerCase();
 }
 
@@ -68,12 +69,12 @@ function checkReadable({ name, properties }: HudiTable): void {
   if ((properties['hoodie.table.base.file.format'] ?? 'PARQUET') !== 'PARQUET') refuse('is not stored as Parquet');
 }
 
-function unknownTable(store: Store, name: string, configured: readonly string[]): LakejoinError {
+export function unknownTable(place: string, name: string, configured: readonly string[]): LakejoinError {
   const nearest = configured.length > 0 ? closest(name.toLowerCase(), configured) : '';
   const isNear = distance(name.toLowerCase(), nearest.toLowerCase()) <= Math.max(name.length, nearest.length) * 0.6;
   return new LakejoinError(
     'config',
-    `There is no table ${identifier(name)} in ${store.url}.`,
+    `There is no table ${identifier(name)} in ${place}.`,
     isNear ? `Did you mean ${nearest}?` : `Name one of ${[...configured, 'the other Hudi tables there'].join(', ')}.`,
   );
 }

@@ -84,11 +84,15 @@ export async function onDisk<Result>(action: string, work: () => Promise<Result>
   try {
     return await work();
   } catch (cause) {
-    if (cause instanceof LakejoinError) throw cause;
-    const [kind, remedy] = adviceFor(codeOf(cause));
-    const summary = `A file cannot be read or written (${codeOf(cause) ?? 'no code'}).`;
-    throw new LakejoinError(kind, `Cannot ${action}: ${messageOf(cause)}`, remedy, { cause, summary });
+    throw diskFailure(action, cause);
   }
+}
+
+export function diskFailure(action: string, cause: unknown): LakejoinError {
+  if (cause instanceof LakejoinError) return cause;
+  const [kind, remedy] = adviceFor(codeOf(cause));
+  const summary = `A file cannot be read or written (${codeOf(cause) ?? 'no code'}).`;
+  return new LakejoinError(kind, `Cannot ${action}: ${messageOf(cause)}`, remedy, { cause, summary });
 }
 
 function adviceFor(code: string | undefined): ['fatal' | 'unavailable', string] {

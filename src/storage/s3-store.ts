@@ -14,7 +14,7 @@ import type { S3Location } from './s3-client.js';
 import { isAbsent, isFailedCondition, reportedFailure } from './s3-errors.js';
 import { PART_BYTES, uploadInParts } from './s3-multipart.js';
 import { type Attempt, DEFAULT_PATIENCE, type Patience, S3Requests } from './s3-requests.js';
-import type { ListedObject, ListOptions, Store, StoredObject } from './store.js';
+import type { ByteRange, ListedObject, ListOptions, Store, StoredObject } from './store.js';
 
 const KEYS_PER_DELETE = 1000;
 /** A copy's size is unknown here. One that hangs is caught by its silence. */
@@ -46,6 +46,37 @@ export class S3Store implements Store {
       const object = await this.#open(key, attempt);
       if (object) await save(object.body, file);
       return object !== undefined;
+    });
+  }
+
+  /**
+   * Hands over the bytes from `start` up to `end` in pieces, some twice after a retry. Gives the object's version, or
+   * `undefined` if there is no such object or it has no such bytes.
+   */
+  readRange(
+    key: string,
+    { start, end }: ByteRange,
+    take: (piece: Buffer, position: number) => void,
+  ): Promise<string | undefined> {
+    return this.#requests.run(`read ${this.url}/${key}`, 'normalMs', async ({ client, options, allow }) => {
+      const bytes = `${start}-${end - 1}`;
+      const command = new GetObjectCommand({ ...this.#object(key), Range: `bytes=${bytes}` });
+      const reply = await unless((error) => isAbsent(error) || isOutOfRange(error), client.send(command, options));
+      if (!reply) return undefined;
+      const body = reply.Body as Readable;
+      try {
+        if (!required(reply.ContentRange).startsWith(`bytes ${bytes}/`)) return undefined;
+        allow(end - start);
+        let position = start;
+        for await (const piece of body as AsyncIterable<Buffer>) {
+          take(piece, position);
+          position += piece.length;
+        }
+        if (position !== end) throw reportedFailure('InternalError', 'the reply is not as long as the range');
+        return required(reply.ETag);
+      } finally {
+        body.destroy();
+      }
     });
   }
 
@@ -162,6 +193,10 @@ async function unless<Reply>(
     if (isExpected(error)) return undefined;
     throw error;
   }
+}
+
+function isOutOfRange(error: unknown): boolean {
+  return error instanceof Error && error.name === 'InvalidRange';
 }
 
 /** The SDK reads any web page as an empty reply, which must not pass for an empty lake. */

@@ -11,6 +11,12 @@ export interface StoredObject {
   readonly version: string;
 }
 
+/** From `start` up to, but not including, `end`. */
+export interface ByteRange {
+  readonly start: number;
+  readonly end: number;
+}
+
 export interface ListOptions {
   /** Leave out what lies in folders below the prefix. */
   readonly shallow?: boolean;

@@ -1,16 +1,10 @@
-import type { Config } from '../config/config.js';
 import { ReloadNeeded } from '../errors.js';
 import type { Host } from '../host.js';
 import { createLakeContext, type LakeContext } from '../pipeline/context.js';
 import type { Store } from '../storage/store.js';
-import { bookmarkOf, formatOffsets, type TopicProgress } from './progress.js';
+import { bookmarkOf, formatOffsets, topicHeadName, type TopicProgress } from './progress.js';
 
 export type TopicContext = LakeContext<TopicProgress>;
-
-/** The name of the head, the lease and the state folder of the topic tables. No pipeline's name has a dot. */
-export function topicHeadName({ name }: Config): string {
-  return `${name}.topics`;
-}
 
 export function createTopicContext(host: Host & { readonly store: Store }): TopicContext {
   const tables = host.config.topicTables.map(({ name }) => name);

@@ -1,3 +1,4 @@
+import type { Config } from '../config/config.js';
 import { LakejoinError } from '../errors.js';
 import type { Offsets } from '../kafka/topics.js';
 import type { LakeProgress } from '../pipeline/lake-progress.js';
@@ -25,6 +26,11 @@ export interface TopicProgress extends LakeProgress {
   readonly format: typeof PROGRESS_FORMAT;
   /** Also of tables that have left the config, which may come back. */
   readonly tables: Readonly<Record<string, Bookmark>>;
+}
+
+/** The name of the head, the lease and the state folder of the topic tables. No pipeline's name has a dot. */
+export function topicHeadName({ name }: Config): string {
+  return `${name}.topics`;
 }
 
 export function bookmarkOf(progress: TopicProgress | null, table: string): Bookmark | undefined {

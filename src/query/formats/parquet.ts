@@ -10,11 +10,15 @@ const PIECE_BYTES = 2 ** 20;
 /** DuckDB writes Parquet only to a file, so the result passes through the scratch folder. */
 export async function* encodeParquet(db: Database, result: Result): AsyncGenerator<Uint8Array> {
   const file = join(db.scratch, 'result.parquet');
+  await saveParquet(db, result, file);
+  yield* createReadStream(file, { highWaterMark: PIECE_BYTES }) as AsyncIterable<Buffer>;
+}
+
+export async function saveParquet(db: Database, result: Result, file: string): Promise<void> {
   const values = distinctNames(result.columns).map(
     (name, index) => `${valueSql(columnSql(index), result.columns[index]!.type)} as ${identifier(name)}`,
   );
   await db.run(`copy (${selectSql(result, values)}) to ${literal(file)} (format parquet, row_group_size_bytes '16MB')`);
-  yield* createReadStream(file, { highWaterMark: PIECE_BYTES }) as AsyncIterable<Buffer>;
 }
 
 /** A HUGEINT, which any sum of integers is, would be written as a double. */

@@ -1,10 +1,17 @@
 /** What pruning knows about the rows of a FROM item or a subquery, and how a condition on them reaches its tables. */
 import { conjunctsOf, type Expression, expressionsOf } from '../../sql/syntax.js';
-import type { LakeTable } from '../tables.js';
 
-/** One place where the query reads a lake table. */
+/** A table or a dataset. */
+export interface Source {
+  readonly name: string;
+  readonly columns: readonly string[];
+  /** Those whose values a partition's path tells. */
+  readonly partitionColumns: readonly string[];
+}
+
+/** One place where the query reads a source. */
 export interface Scan {
-  readonly lake: LakeTable;
+  readonly source: Source;
   /** Leaving out a row that fails any of these does not change the result. */
   readonly filters: Filter[];
   /** Whether an outer join, of those seen so far, may put nulls in place of its rows. */

@@ -1,9 +1,7 @@
 /** Walks a query from its tables up. What it does not understand it leaves unfiltered. */
 import type { QueryNode, TableRef } from '../../sql/syntax.js';
-import type { LakeTable } from '../tables.js';
 import { joinRelations } from './joins.js';
-import { prunableColumns } from './partitions.js';
-import { type Output, type Relation, type Scan, UNKNOWN } from './relation.js';
+import { type Output, type Relation, type Scan, type Source, UNKNOWN } from './relation.js';
 import { selectFrom } from './select.js';
 
 /** How to walk each name that a WITH defines. Each use is walked anew, since each has filters of its own. */
@@ -12,8 +10,8 @@ type Scope = ReadonlyMap<string, () => Relation>;
 /** WITH queries that each use the last one twice would take for ever. */
 const MAX_STEPS = 2000;
 
-/** Every place where the query reads a lake table, with the filters that apply there. */
-export function scansOf(tree: QueryNode, tables: readonly LakeTable[]): Scan[] {
+/** Every place where the query reads a source, with the filters that apply there. */
+export function scansOf(tree: QueryNode, sources: readonly Source[]): Scan[] {
   const scans: Scan[] = [];
   let steps = 0;
 
@@ -67,15 +65,15 @@ export function scansOf(tree: QueryNode, tables: readonly LakeTable[]): Scan[] {
   function walkTable(spelling: string, scope: Scope): Relation {
     const name = spelling.toLowerCase();
     if (scope.has(name)) return scope.get(name)!();
-    const lake = tables.find(({ table }) => table.name.toLowerCase() === name);
-    if (!lake) return UNKNOWN;
-    const scan: Scan = { lake, filters: [], isOptional: false };
+    const source = sources.find((candidate) => candidate.name.toLowerCase() === name);
+    if (!source) return UNKNOWN;
+    const scan: Scan = { source, filters: [], isOptional: false };
     scans.push(scan);
     return relationOf(scan);
   }
 
   walkQuery(tree, new Map());
-  return steps > MAX_STEPS ? tables.map((lake) => ({ lake, filters: [], isOptional: false })) : scans;
+  return steps > MAX_STEPS ? sources.map((source) => ({ source, filters: [], isOptional: false })) : scans;
 }
 
 function define(scope: Scope, name: string, walk: () => Relation): Scope {
@@ -83,10 +81,10 @@ function define(scope: Scope, name: string, walk: () => Relation): Scope {
 }
 
 function relationOf(scan: Scan): Relation {
-  const prunable = prunableColumns(scan.lake.table);
-  const outputs = scan.lake.table.columns.map((column): Output => {
-    const expression = { class: 'COLUMN_REF', type: 'COLUMN_REF', alias: '', column_names: [column.name] };
-    return { name: column.name.toLowerCase(), origin: prunable.includes(column) ? { scan, expression } : undefined };
+  const { columns, partitionColumns } = scan.source;
+  const outputs = columns.map((column): Output => {
+    const expression = { class: 'COLUMN_REF', type: 'COLUMN_REF', alias: '', column_names: [column] };
+    return { name: column.toLowerCase(), origin: partitionColumns.includes(column) ? { scan, expression } : undefined };
   });
   return { outputs, isComplete: true };
 }

@@ -5,7 +5,7 @@ import type { FileSlice, HudiTable } from '../../hudi/table.js';
 import { formatExpression, type QueryNode } from '../../sql/syntax.js';
 import type { LakeTable } from '../tables.js';
 import { possibleValues, prunableColumns } from './partitions.js';
-import type { Filter, Scan } from './relation.js';
+import type { Filter, Scan, Source } from './relation.js';
 import { scansOf } from './scans.js';
 
 /** A table that the query reads rows of. */
@@ -17,10 +17,10 @@ export interface TableRead {
 
 /** Call it outside a transaction, which a filter that does not bind would abort. */
 export async function planReads(db: Database, tree: QueryNode, tables: readonly LakeTable[]): Promise<TableRead[]> {
-  const allScans = scansOf(tree, tables);
+  const allScans = scansOf(tree, tables.map(sourceOf));
   const reads: TableRead[] = [];
   for (const lake of tables) {
-    const scans = allScans.filter((scan) => scan.lake === lake);
+    const scans = allScans.filter(({ source }) => source.name === lake.table.name);
     if (scans.length === 0) continue;
     const all = lake.table.slices(lake.asOf);
     const isFiltered = scans.every(({ filters }) => filters.length > 0);
@@ -32,6 +32,11 @@ export async function planReads(db: Database, tree: QueryNode, tables: readonly 
     reads.push({ lake, slices });
   }
   return reads;
+}
+
+function sourceOf({ table }: LakeTable): Source {
+  const partitionColumns = prunableColumns(table).map(({ name }) => name);
+  return { name: table.name, columns: table.columns.map(({ name }) => name), partitionColumns };
 }
 
 /** Makes a table of the values that each partition can hold, and gives its name. */
