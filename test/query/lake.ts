@@ -21,6 +21,7 @@ export function configOf(path: string, tables: readonly string[] = []): Config {
     retainMs: 0,
     memoryBytes: 1e9,
     topicTables: [],
+    jobs: [],
     http: false,
     tables: tables.map((name) => ({ name, query: '', key: [], partitionBy: [], precombine: '' })),
   };
