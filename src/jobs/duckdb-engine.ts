@@ -18,6 +18,7 @@ import type { Attempt, Engine } from './attempt.js';
 import { type DatasetFiles, DatasetView, filesToRead, foldersOf } from './inputs/dataset-view.js';
 import { readSteadily } from './inputs/dataset.js';
 import { settleTypes } from './sql/binding.js';
+import { refuseOtherPartitions } from './sql/other-partitions.js';
 import { aboutQueryOf, planQuery, refuseUnstable } from './sql/plan.js';
 
 type Plan = Awaited<ReturnType<typeof planQuery>>;
@@ -62,6 +63,10 @@ async function compute(
     for (const dataset of datasets) await dataset.declare();
     const result = await aboutQueryOf(job, async () => {
       await refuseUnstable(db, plan.tree, [...tables.map(({ table }) => table), ...datasets]);
+      // Only its folders tell whether `year` is a partition column of a monthly dataset.
+      for (const { dataset, timeColumns } of inputs.filter((it) => it.dataset.partitioning === '@monthly')) {
+        await refuseOtherPartitions(db, plan.tree, dataset, attempt.interval, timeColumns);
+      }
       await settleTypes(db, plan);
       const statement = { sql: await formatQuery(db, plan.tree), tree: plan.tree, tableNames: plan.tables };
       const sql = await hideMetaColumns(db, statement, metaColumns);

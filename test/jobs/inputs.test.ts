@@ -85,13 +85,18 @@ test('a monthly dataset gives the snapshot of the interval, and an empty one has
   const { rows, write } = await createSite('folder', { partitioning: '@monthly' });
   await write('snapshot=2026-05');
   await expect(rows('from hits')).rejects.toThrow('its columns are not known');
-  await write('snapshot=2025-12', { a: 'select 12 as n' });
-  await write('year=2026/month=01', { a: 'select 1 as n' });
+  await write('snapshot=2025-12', { a: 'select 12 as n, 1999 as year' });
   expect(await rows('select count(n) as n from hits')).toEqual([[0]]);
-  expect(await rows('from hits', { interval: between('2025-12-29', '2026-01-05') })).toEqual([
-    [1, 2026, 1, '2026-01'],
-    [12, 2025, 12, '2025-12'],
+  const december = { interval: between('2025-12-29', '2025-12-30') };
+  expect(await rows('from hits where year = 1999', december)).toEqual([[12, 1999, '2025-12']]);
+  await write('year=2026/month=01', { a: 'select 1 as n' });
+  await write('year=2026/month=2', { a: 'select 2 as n' });
+  const week = { interval: between('2026-01-26', '2026-02-02') };
+  expect(await rows('from hits', week)).toEqual([
+    [1, 2026, 1],
+    [2, 2026, 2],
   ]);
+  await expect(rows('from hits where year = $year', week)).rejects.toThrow('year=2026/month=3');
 });
 
 test('only the columns that a query reads are fetched from S3, even through a body that breaks off', async () => {

@@ -12,7 +12,7 @@ import type { S3Store } from '../../storage/s3-store.js';
 import type { Interval } from '../attempt.js';
 import { columnsRead } from './columns-read.js';
 import { type DatasetFile, type DatasetListing, datasetUrl, findSample } from './dataset.js';
-import { LAYOUTS } from './layout.js';
+import { type TimeColumn, timeColumnsOf } from './layout.js';
 import { type ColumnChoice, SparseCopy, unreadable } from './sparse-copy.js';
 
 /** The number of a file's combination of partition values. Its local folder gives it to DuckDB. */
@@ -26,6 +26,7 @@ export interface DatasetFiles {
   readonly files: readonly DatasetFile[];
   /** The interval has no file, and this one only tells the columns. */
   readonly isSample: boolean;
+  readonly timeColumns: readonly TimeColumn[];
 }
 
 export async function filesToRead(
@@ -33,9 +34,11 @@ export async function filesToRead(
   interval: Interval,
   { partitions }: DatasetListing,
 ): Promise<DatasetFiles> {
-  const files = partitions.flatMap((partition) => partition.files);
-  const isSample = files.length === 0;
-  return { dataset, files: isSample ? [await findSample(dataset, interval)] : files, isSample };
+  const own = partitions.flatMap((partition) => partition.files);
+  const isSample = own.length === 0;
+  const files = isSample ? [await findSample(dataset, interval)] : own;
+  const timeColumns = [...new Set(files.flatMap(({ key }) => timeColumnsOf(dataset, key)))];
+  return { dataset, files, isSample, timeColumns };
 }
 
 /** The folders outside its own that DuckDB must be let into. */
@@ -69,7 +72,7 @@ export class DatasetView {
 
   /** Reads the footers alone, and defines a view without rows, which is quick to bind. */
   async declare(): Promise<void> {
-    const { dataset, files } = this.#input;
+    const { dataset, files, timeColumns } = this.#input;
     const combinations = new Map(files.map(({ values }) => [JSON.stringify(values), values]));
     const numbers = new Map([...combinations.keys()].map((key, number) => [key, number]));
     const root = await mkdtemp(join(this.#db.scratch, 'dataset-'));
@@ -80,7 +83,7 @@ export class DatasetView {
     );
     await this.#placeFiles();
 
-    const partitionColumns = partitionColumnsOf(dataset, [...combinations.values()]);
+    const partitionColumns = partitionColumnsOf(timeColumns, [...combinations.values()]);
     const isTaken = (name: string): boolean => name === PARTITION || partitionColumns.has(foldCase(name));
     const stored = await this.#db.describe(`from ${this.#scanSql(false)}`);
     const selected = stored.filter(({ name }) => !isTaken(name)).map(({ name }) => identifier(name));
@@ -160,10 +163,10 @@ export class DatasetView {
 
 /** SQL for each partition column, by its name in lower case. */
 function partitionColumnsOf(
-  dataset: DatasetConfig,
+  timeColumns: readonly TimeColumn[],
   combinations: readonly DatasetFile['values'][],
 ): Map<string, string> {
-  const integers: string[] = LAYOUTS[dataset.partitioning].columns.filter((column) => column !== 'snapshot');
+  const integers: string[] = timeColumns.filter((column) => column !== 'snapshot');
   const names = new Map(combinations.flat().map(([name]) => [foldCase(name), name]));
   return new Map(
     Array.from(names, ([folded, name]) => {

@@ -6,7 +6,16 @@ import { DEFAULT_PARTITION, partitionValues } from '../../hudi/keys.js';
 import { openStore } from '../../storage/open.js';
 import type { ListedObject, Store } from '../../storage/store.js';
 import type { Interval } from '../attempt.js';
-import { DAY_MS, fixedPrefix, LAYOUTS, partitionStarts, spellingsOf, startOf, timeValues } from './layout.js';
+import {
+  DAY_MS,
+  fixedPrefix,
+  LAYOUTS,
+  partitionStarts,
+  spellingsOf,
+  startOf,
+  timeColumnsOf,
+  timeValues,
+} from './layout.js';
 
 export interface DatasetFile extends ListedObject {
   /** Of all its partition columns: those of `where`, of time (without padding), and of deeper folders. */
@@ -141,11 +150,11 @@ function partitionAt(dataset: DatasetConfig, time: number, folder: string, all: 
 
 function filesOf(dataset: DatasetConfig, time: number, folder: string, objects: ListedObject[]): DatasetFile[] {
   const values = timeValues(time);
-  const own = [...dataset.where, ...LAYOUTS[dataset.partitioning].columns.map((it) => [it, values[it]] as const)];
   return objects.flatMap((object) => {
     const names = object.key.slice(folder.length).split('/');
     // Hive leaves files without a byte for buckets without a row, and EMR for folders.
     if (object.size === 0 || names.some(isHidden)) return [];
+    const own = [...dataset.where, ...timeColumnsOf(dataset, object.key).map((it) => [it, values[it]] as const)];
     const deeper = names
       .slice(0, -1)
       .flatMap(partitionValueOf)

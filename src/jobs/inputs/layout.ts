@@ -7,11 +7,11 @@ type Partitioning = DatasetConfig['partitioning'];
 type Unit = 'hour' | 'day' | 'month';
 export type TimeColumn = 'year' | Unit | 'snapshot';
 
-/** A monthly dataset has all three columns, whichever way its folders are named. */
+/** With the columns of their usual folders. */
 export const LAYOUTS: Record<Partitioning, { readonly unit: Unit; readonly columns: readonly TimeColumn[] }> = {
   '@hourly': { unit: 'hour', columns: ['year', 'month', 'day', 'hour'] },
   '@daily': { unit: 'day', columns: ['year', 'month', 'day'] },
-  '@monthly': { unit: 'month', columns: ['year', 'month', 'snapshot'] },
+  '@monthly': { unit: 'month', columns: ['snapshot'] },
 };
 
 export const HOUR_MS = 3_600_000;
@@ -37,6 +37,12 @@ export function timeValues(time: number): Record<TimeColumn, string> {
   const [year, month, day, hour] = new Date(time).toISOString().split(/\D/) as [string, string, string, string];
   const plain = (digits: string): string => String(Number(digits));
   return { year, month: plain(month), day: plain(day), hour: plain(hour), snapshot: `${year}-${month}` };
+}
+
+/** The columns of time that an object's folders give. A month may be in `year=` and `month=` too. */
+export function timeColumnsOf(dataset: DatasetConfig, key: string): readonly TimeColumn[] {
+  const isByYear = dataset.partitioning === '@monthly' && key.startsWith(`${fixedPrefix(dataset)}year=`);
+  return isByYear ? ['year', 'month'] : LAYOUTS[dataset.partitioning].columns;
 }
 
 /** The folders of `where`, as a prefix. */

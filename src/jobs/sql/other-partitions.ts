@@ -25,10 +25,11 @@ export async function refuseOtherPartitions(
   tree: QueryNode,
   dataset: DatasetConfig,
   interval: Interval,
+  timeColumns = LAYOUTS[dataset.partitioning].columns,
 ): Promise<void> {
-  const columns = [...dataset.where.map(([column]) => column), ...LAYOUTS[dataset.partitioning].columns];
+  const columns = [...dataset.where.map(([column]) => column), ...timeColumns];
   for (const scan of scansOf(tree, [{ name: dataset.name, columns, partitionColumns: columns }])) {
-    const other = await findOtherPartition(db, scan, dataset, interval);
+    const other = await findOtherPartition(db, scan, dataset, interval, timeColumns);
     if (other === undefined) continue;
     throw new LakejoinError(
       'config',
@@ -46,9 +47,10 @@ async function findOtherPartition(
   { filters }: Scan,
   { partitioning, where }: DatasetConfig,
   interval: Interval,
+  columns: readonly TimeColumn[],
 ): Promise<string | undefined> {
   if (filters.length === 0) return undefined;
-  const { unit, columns } = LAYOUTS[partitioning];
+  const { unit } = LAYOUTS[partitioning];
   const nodes = expressionsOf(filters.map(({ condition }) => condition));
   const named = new Set(nodes.map((node) => node.column_names?.[0]));
   const starts = partitionStarts(partitioning, interval);
@@ -69,7 +71,7 @@ async function findOtherPartition(
   const conditions: string[] = [];
   for (const { condition } of filters) conditions.push(`try(${await formatExpression(db, condition)})`);
   const isOther = [`_lj_time not between ${first} and ${last}`, ...fixed.map(({ place }) => `${place} > 1`)];
-  const shown = [...where.map(([column]) => column), ...columns.filter((it) => it !== 'snapshot')];
+  const shown = [...where.map(([column]) => column), ...columns];
   // A condition that does not bind is the query's to report.
   const [found] = await db
     .rows<Record<string, string | number>>(
@@ -77,7 +79,7 @@ async function findOtherPartition(
        order by abs(epoch(_lj_time - ${first})), _lj_time limit 1`,
     )
     .catch(() => []);
-  return found && (named.has('snapshot') ? ['snapshot'] : shown).map((it) => `${it}=${found[it]}`).join('/');
+  return found && shown.map((it) => `${it}=${found[it]}`).join('/');
 }
 
 /** The strings that `=` or IN compares a column with. */

@@ -9,7 +9,7 @@ import { refuseNondeterminism, type Wording } from '../../sql/determinism.js';
 import { listFunctions } from '../../sql/functions.js';
 import type { QueryNode } from '../../sql/syntax.js';
 import type { Interval } from '../attempt.js';
-import { destinationOf, type Params } from '../params.js';
+import type { Params } from '../params.js';
 import { intervalFrom } from '../schedule.js';
 import { bindParameters, type BoundQuery } from './binding.js';
 import { refuseOtherPartitions } from './other-partitions.js';
@@ -64,7 +64,7 @@ export async function refuseUnstable(
 /** For a check that has no storage to look in. */
 export function refuseUnknownTables(config: Config, { unknown: [name] }: JobPlan): void {
   if (name === undefined) return;
-  throw unknownTable('the config', name, [...knownTables(config), ...config.datasets.map((it) => it.name)]);
+  throw unknownTable('the config', name, [...tableNames(config), ...config.datasets.map((it) => it.name)]);
 }
 
 /** Names the job in what the work finds wrong with its query, which holds no row and so may be shown anywhere. */
@@ -80,13 +80,9 @@ export async function aboutQueryOf<Result>(job: JobConfig, work: () => Promise<R
 
 function sortInputs(config: Config, names: readonly string[]): JobPlan {
   const datasets = config.datasets.filter((dataset) => names.some((name) => sameName(name, dataset.name)));
-  const known = knownTables(config);
+  const known = tableNames(config);
   const tables = names
     .filter((name) => !datasets.some((dataset) => sameName(name, dataset.name)))
     .map((name) => known.find((table) => sameName(table, name)) ?? name);
   return { datasets, tables: [...new Set(tables)], unknown: tables.filter((name) => !known.includes(name)) };
-}
-
-function knownTables(config: Config): string[] {
-  return [...new Set([...tableNames(config), ...config.jobs.map((job) => destinationOf(job))])];
 }
