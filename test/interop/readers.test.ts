@@ -5,6 +5,7 @@ import { Spark } from '../support/spark.js';
 import { columnTypeTests } from './column-types.js';
 import { ddlTests } from './ddl.js';
 import { evolutionTests } from './evolution.js';
+import { jobTableTests } from './job-tables.js';
 import type { Reader } from './reader.js';
 import { baseFileTests, demoTests, largeTableTests, minioTests, shopStageTests } from './shop.js';
 import { shortPageTests } from './short-pages.js';
@@ -45,6 +46,7 @@ function readerTests(reader: Reader): void {
   tableShapeTests(reader);
   columnTypeTests(reader);
   evolutionTests(reader);
+  jobTableTests(reader);
 }
 
 function describeSpark(hudi: '0.15' | '1.2', timeZone: string, tests: (reader: Reader, spark: () => Spark) => void) {

@@ -29,6 +29,11 @@ export interface RecordedTable {
 const copies = await mkdtemp(join(tmpdir(), 'lakejoin-interop-'));
 afterAll(() => rm(copies, { recursive: true }));
 
+/** An empty folder that outlasts the test that asks for it. */
+export function lastingFolder(): Promise<string> {
+  return mkdtemp(join(copies, 'lake-'));
+}
+
 /** The first test that asks runs the scenario, so any test can run alone. */
 export function once<Result>(scenario: () => Promise<Result>): () => Promise<Result> {
   let result: Promise<Result> | undefined;
@@ -83,7 +88,7 @@ export async function createRecorder<Name extends string>(
     compact: () => cli().run('compact'),
     purge: () => cli({ RETAIN: '1s' }).run('compact', '--purge'),
     async record(): Promise<Record<Name, RecordedTable>> {
-      const copy = await mkdtemp(join(copies, 'lake-'));
+      const copy = await lastingFolder();
       // Hudi 1.x may consult file times.
       await cp(this.lake, copy, { recursive: true, preserveTimestamps: true });
       const recorded = {} as Record<Name, RecordedTable>;
