@@ -3,6 +3,7 @@ import type { Duplex, Writable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import type { FunctionConfig } from '../config/kafka-config.js';
 import { codeOf } from '../errors.js';
+import { guardGroup, signalGroup } from '../process-group.js';
 import { onLines } from './lines.js';
 import { LONGEST_LINE_MIB, RUNNER_FD } from './protocol.js';
 
@@ -115,22 +116,8 @@ export class Child {
   }
 
   #killGroup(): void {
-    if (!this.#process) return;
-    try {
-      process.kill(-this.#process.pid!, 'SIGKILL');
-    } catch {
-      this.#process.kill('SIGKILL');
-    }
+    if (this.#process) signalGroup(this.#process, 'SIGKILL');
   }
-}
-
-/** Ends the group when our end of a pipe closes, which even `kill -9` brings about. A stuck program would not notice. */
-function guardGroup(group: number): ChildProcess {
-  return spawn('/bin/sh', ['-c', 'read _; kill -s KILL -- "-$1"', 'lakejoin-guard', String(group)], {
-    stdio: ['pipe', 'ignore', 'ignore'],
-    env: {},
-    detached: true,
-  }).on('error', () => undefined);
 }
 
 function environmentOf({ concurrency, timeoutMs }: FunctionConfig): NodeJS.ProcessEnv {

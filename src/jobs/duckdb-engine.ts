@@ -1,6 +1,5 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { DatasetConfig } from '../config/jobs-config.js';
 import { type Column, Database } from '../duckdb/database.js';
 import { LakejoinError, messageOf } from '../errors.js';
 import { MissingFile } from '../hudi/damage.js';
@@ -15,8 +14,8 @@ import { LakeViews, READ_ATTEMPTS } from '../query/views.js';
 import { foldCase } from '../sql/names.js';
 import { formatQuery } from '../sql/syntax.js';
 import type { Attempt, Engine } from './attempt.js';
-import { type DatasetFiles, DatasetView, filesToRead, foldersOf } from './inputs/dataset-view.js';
-import { readSteadily } from './inputs/dataset.js';
+import { type DatasetFiles, DatasetView, foldersOf } from './inputs/dataset-view.js';
+import { withDatasets } from './inputs/with-datasets.js';
 import { settleTypes } from './sql/binding.js';
 import { refuseOtherPartitions } from './sql/other-partitions.js';
 import { aboutQueryOf, planQuery, refuseUnstable } from './sql/plan.js';
@@ -108,18 +107,6 @@ function withDistinctNames(columns: Column[]): Column[] {
   const repeated = names.find((name, index) => names.indexOf(name) < index);
   if (repeated === undefined) return columns;
   throw new LakejoinError('config', `It gives two columns named ${repeated}.`, 'Rename one with AS, or leave it out.');
-}
-
-function withDatasets(
-  attempt: Attempt,
-  [dataset, ...others]: readonly DatasetConfig[],
-  work: (inputs: DatasetFiles[]) => Promise<void>,
-): Promise<void> {
-  if (!dataset) return work([]);
-  return readSteadily(dataset, attempt.interval, async (listing) => {
-    const input = await filesToRead(dataset, attempt.interval, listing);
-    await withDatasets(attempt, others, (inputs) => work([input, ...inputs]));
-  });
 }
 
 /** Its copies of the inputs and what it has spilled go with it. */

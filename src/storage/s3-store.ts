@@ -117,7 +117,7 @@ export class S3Store implements Store {
     });
   }
 
-  async list(prefix: string, { shallow, after }: ListOptions = {}): Promise<ListedObject[]> {
+  async list(prefix: string, { shallow, after, folders }: ListOptions = {}): Promise<ListedObject[]> {
     const query = {
       Bucket: this.#bucket,
       Prefix: this.#prefix + checkedPrefix(prefix),
@@ -134,7 +134,7 @@ export class S3Store implements Store {
         for (const { Key, Size, LastModified } of page.Contents ?? []) {
           const key = page.EncodingType === 'url' ? decodeURIComponent(Key!.replaceAll('+', ' ')) : Key!;
           // Hadoop and web consoles store empty objects that stand for folders.
-          if (key.endsWith('/')) continue;
+          if (key.endsWith('/') && !folders) continue;
           objects.push({ key: key.slice(this.#prefix.length), size: Size!, modified: LastModified!.getTime() });
         }
       });
@@ -144,7 +144,9 @@ export class S3Store implements Store {
 
   async delete(keys: readonly string[]): Promise<void> {
     const action = `delete from ${this.url}`;
-    const batched = keys.filter((key) => !UNSAFE_IN_XML.test(key)).map((key) => ({ Key: this.#object(key).Key }));
+    const batched = keys
+      .filter((key) => !UNSAFE_IN_XML.test(key))
+      .map((key) => ({ Key: key.endsWith('/') ? this.#prefix + checkedPrefix(key) : this.#object(key).Key }));
     for (let start = 0; start < batched.length; start += KEYS_PER_DELETE) {
       const Delete = { Objects: batched.slice(start, start + KEYS_PER_DELETE), Quiet: true };
       await this.#requests.run(action, 'normalMs', async ({ client, options }) => {

@@ -22,6 +22,8 @@ export interface ListOptions {
   readonly shallow?: boolean;
   /** Only keys that sort after this one. */
   readonly after?: string;
+  /** Also the empty objects that Hadoop stores for folders on S3. Their keys end in `/`, and only `delete` takes them. */
+  readonly folders?: boolean;
 }
 
 /**

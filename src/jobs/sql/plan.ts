@@ -11,6 +11,7 @@ import type { QueryNode } from '../../sql/syntax.js';
 import type { Interval } from '../attempt.js';
 import type { Params } from '../params.js';
 import { intervalFrom } from '../schedule.js';
+import { planSparkJob } from '../spark/plan.js';
 import { bindParameters, type BoundQuery } from './binding.js';
 import { refuseOtherPartitions } from './other-partitions.js';
 import { parametersOf } from './parameters.js';
@@ -32,6 +33,10 @@ const WORDING: Wording = {
 
 /** Checks a job's query as far as that needs no storage. */
 export async function planJob(db: Database, config: Config, job: JobConfig, params: Params): Promise<JobPlan> {
+  if (job.engine === 'spark') {
+    const { tables, datasets } = planSparkJob(config, job, params);
+    return sortInputs(config, [...tables, ...datasets.map(({ name }) => name)]);
+  }
   return planQuery(db, config, job, params, intervalFrom(job, job.start));
 }
 
