@@ -113,3 +113,30 @@ groups:
         annotations:
           summary: The table {{ $labels.table }} of {{ $labels.pipeline }} is {{ $value | humanizeDuration }} behind its topic.
           description: Run `lakejoin status`, which says what holds it up.
+
+  # A job's name is in the label `name`, since `job` is Prometheus's own.
+  - name: lakejoin-jobs
+    rules:
+      - alert: LakejoinJobFailed
+        expr: max by (job, namespace, pipeline, name) (lakejoin_job_failed_intervals) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The job {{ $labels.name }} of {{ $labels.pipeline }} has failed after its last retry.
+          description: The status page has the cause. Edit the job, or run `lakejoin backfill`.
+
+      - alert: LakejoinJobLate
+        expr: max by (job, namespace, pipeline, name) (lakejoin_job_late_intervals) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The job {{ $labels.name }} of {{ $labels.pipeline }} has missed its SLA.
+          description: Run `lakejoin status`, which says what it waits for.
+
+      - alert: LakejoinAlertUndelivered
+        expr: max by (job, namespace, pipeline) (lakejoin_job_undelivered_alerts) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The pipeline {{ $labels.pipeline }} cannot deliver an alert about a job.
+          description: The log says why the webhook or the mail server does not take it.

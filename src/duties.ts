@@ -4,6 +4,7 @@ import { LakejoinError } from './errors.js';
 import { openFunctions } from './functions/open.js';
 import type { UserFunction } from './functions/user-function.js';
 import type { Host, Phase, Standing } from './host.js';
+import { createJobsContext, type JobsContext } from './jobs/scheduler/context.js';
 import { type Context, createContext, type LakeContext } from './pipeline/context.js';
 import { openStore } from './storage/open.js';
 import { newStreamActivity, type StreamActivity } from './streams/activity.js';
@@ -14,6 +15,7 @@ export interface Duties extends Host {
   readonly postgres: Context | undefined;
   readonly topics: TopicContext | undefined;
   readonly streams: readonly { readonly config: StreamConfig; readonly activity: StreamActivity }[];
+  readonly jobs: JobsContext | undefined;
   readonly functions: ReadonlyMap<string, UserFunction>;
   /** Aborts `stop`. */
   stopAll(): void;
@@ -36,6 +38,7 @@ export async function withDuties<Result>(outer: Host, work: (duties: Duties) => 
       postgres: config.tables.length > 0 ? createContext(config, store!, log, host.stop) : undefined,
       topics: config.topicTables.length > 0 ? createTopicContext({ ...host, store: store! }) : undefined,
       streams: config.streams.map((stream) => ({ config: stream, activity: newStreamActivity() })),
+      jobs: config.jobs.length > 0 ? createJobsContext(host, store!) : undefined,
       functions: programs.functions,
       stopAll: () => failing.abort(new LakejoinError('fatal', 'Another part of the pipeline failed.', 'See the log.')),
     });
@@ -56,6 +59,6 @@ export function among(lake: Context | TopicContext | undefined, tables: readonly
 
 export function standingOf(duties: Duties): Standing {
   const rank = ({ phase }: Standing): number => WORST_FIRST.indexOf(phase);
-  const all: Standing[] = [...lakesOf(duties), ...duties.streams].map(({ activity }) => activity);
+  const all: Standing[] = [...lakesOf(duties), ...duties.streams, duties.jobs].flatMap((duty) => duty?.activity ?? []);
   return all.sort((a, b) => rank(a) - rank(b))[0]!;
 }

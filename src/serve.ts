@@ -3,18 +3,19 @@ import { among, type Duties } from './duties.js';
 
 /** Runs the whole service, with its HTTP server, until `duties.stop` aborts or a failure of any duty ends it. */
 export async function serve(duties: Duties, rebuild: readonly string[]): Promise<void> {
-  const { config, postgres, topics, functions } = duties;
+  const { config, postgres, topics, jobs, functions } = duties;
   const stopHttp = config.http ? (await import('./http/server.js')).serveHttp(duties, config.http) : undefined;
   const running = [
     postgres && import('./pipeline/service.js').then((it) => it.runService(postgres, among(postgres, rebuild))),
     topics &&
       import('./topic-tables/service.js').then((it) => it.runTopicTables(topics, functions, among(topics, rebuild))),
     ...runStreams(duties, false),
+    jobs && import('./jobs/scheduler/service.js').then((it) => it.runScheduler(jobs)),
   ];
   await allOf(running, () => duties.stopAll()).finally(stopHttp);
 }
 
-/** Brings everything up to its source's present position, or has the running service do so. */
+/** Brings everything up to its source's present position and then runs the jobs, or has the running service do so. */
 export async function syncOnce(duties: Duties, rebuild: readonly string[]): Promise<void> {
   const { postgres, topics, functions } = duties;
   await allOf([
@@ -26,6 +27,7 @@ export async function syncOnce(duties: Duties, rebuild: readonly string[]): Prom
       import('./topic-tables/requests.js').then((it) => it.syncTopicTables(topics, functions, among(topics, rebuild))),
     ...runStreams(duties, true),
   ]);
+  if (duties.jobs) await (await import('./jobs/scheduler/once.js')).runJobsOnce(duties.jobs);
 }
 
 function runStreams(duties: Duties, once: boolean): Promise<void>[] {

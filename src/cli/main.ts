@@ -72,8 +72,12 @@ command('check', 'test every precondition without changing anything, and say wha
   .addOption(new Option('--sql', 'print the statements that an administrator of Postgres must run').conflicts('json'))
   .addOption(json());
 
-command('run', 'load the tables, then keep them current until stopped', ['run', 'run --once', 'run --rebuild orders'])
-  .option('--once', "commit up to the server's present position, and exit")
+command('run', 'load the tables, then keep them current and schedule the jobs until stopped', [
+  'run',
+  'run --once',
+  'run --rebuild orders',
+])
+  .option('--once', "commit up to the server's present position, run the jobs that are due and ready, and exit")
   .option('--rebuild <table...>', "replace a table's contents in one commit, after a change that Hudi cannot evolve");
 
 command('status', 'show lag, retained WAL and the tables, from storage and Postgres', [

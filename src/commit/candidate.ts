@@ -23,6 +23,12 @@ export class Candidate<Progress> {
     return this.#latest?.stored;
   }
 
+  /** Reads the head, without a bid for the lease. */
+  async look(): Promise<void> {
+    const stored = await readHead<Progress>(this.store, this.name);
+    this.#latest = stored && { stored: stored.head };
+  }
+
   /**
    * Takes the lease if it is free, our own, or has run out; call it about once a second to notice that. `home` names
    * the state folder whose lock the caller holds: an earlier holder from there must be dead, so we need not wait.

@@ -16,6 +16,8 @@ import { Mistake } from './mistake.js';
 export type KeyPath = readonly PropertyKey[];
 
 const USE_QUOTES = 'Check the indentation. Put a value in quotes if it holds ": " or " #", or starts with a symbol.';
+/** On the first line of a text. */
+const BARE_SCHEDULE = /^.*\b(schedule|partitioning): +[@*]/;
 const MOST_ALIAS_USES = 1000;
 
 /** The parser's own messages are never shown: they quote the text, which may hold a password. */
@@ -50,6 +52,8 @@ export class ConfigDocument {
       lineCounter: this.#lines,
     });
     const [fault] = [...this.#document.errors, ...this.#document.warnings];
+    const bare = fault && BARE_SCHEDULE.exec(text.slice(text.lastIndexOf('\n', fault.pos[0]) + 1));
+    if (bare) throw this.#errorAt(fault.pos[0], ...bareSchedule(bare[1]!));
     if (fault)
       throw this.#errorAt(fault.pos[0], ...(SYNTAX_PROBLEMS[fault.code] ?? ['this is not valid YAML', USE_QUOTES]));
     this.#checkKeysAndAliases();
@@ -114,6 +118,10 @@ export class ConfigDocument {
     const place = this.#file === undefined ? 'In the config' : `${this.#file}:${this.#lines.linePos(offset).line}`;
     return new LakejoinError('config', `${place}: ${problem}.`, remedy);
   }
+}
+
+function bareSchedule(key: string): [string, string] {
+  return [`YAML takes no value that starts with @ or * unless it is in quotes`, `Write it as in ${key}: "@daily".`];
 }
 
 /** A slip such as a missing space can turn a URL, password and all, into a key. */

@@ -40,6 +40,7 @@ const PARTITIONINGS = ['@hourly', '@daily', '@monthly'] as const;
 export function jobsKeys(makers: KeyMakers, column: Key<string>, folder: string): Shape<JobsSettings> {
   const { required, defaulted, optional, path } = makers;
   const text = (description: string): Key<string> => required(String, 'a value', { description });
+  const address = (description: string): Key<string> => required(values.mailAddress, 'an address', { description });
   const dataset = section("Parquet files that another system writes, in Hive's partition folders.", {
     url: required((url) => values.storageUrl(url, folder), 's3://bucket/prefix, or a folder', {
       description: 's3://bucket/prefix on the endpoint of storage, or a folder.',
@@ -96,8 +97,8 @@ export function jobsKeys(makers: KeyMakers, column: Key<string>, folder: string)
       email: toggle(
         section('Mail.', {
           smtp: secret({ description: 'smtp:// or smtps://, with user and password.', examples: ['${SMTP_URL}'] }),
-          from: text("The sender's address."),
-          to: listOf('The recipients.', text('An address.')),
+          from: address("The sender's address."),
+          to: listOf('The recipients.', address('An address.')),
         }),
       ),
     }),

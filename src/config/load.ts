@@ -43,6 +43,7 @@ export async function checkConfig(document: ConfigDocument, folder: string, env:
     ...(await tablesOf(document, settings)),
     ...(await jobPartsOf(document, settings, env)),
   };
+  if (config.jobs.length + config.datasets.length > 0) (await import('./check-jobs.js')).checkJobs(document, config);
   checkWhole(document, settings, config);
   return config;
 }

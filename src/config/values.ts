@@ -203,3 +203,13 @@ export function urlOf(schemes: readonly string[], text: string): string {
   if (URL.canParse(text) && schemes.includes(new URL(text).protocol.slice(0, -1))) return text;
   throw new Mistake('is not a URL of the right kind', `Start it with ${schemes.join(':// or ')}://.`);
 }
+
+/** One address, with or without a name before it. */
+export function mailAddress(text: string): string {
+  const address = /^[^<>]*<(.*)>$/.exec(text)?.[1] ?? text;
+  if (/^[^\s@<>,;]+@[^\s@<>,;]+$/.test(address) && !/\p{Cc}/u.test(text)) return text;
+  throw new Mistake(
+    'is not a mail address',
+    'Write data@example.com or "Data <data@example.com>", and several as a list.',
+  );
+}

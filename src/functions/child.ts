@@ -18,7 +18,22 @@ export interface Listener {
   readonly print: (line: Buffer) => void;
 }
 
-/** The process of a function, with all that it starts. It has a group of its own, so Ctrl-C lets its calls finish. */
+export interface Launch {
+  readonly command: readonly string[];
+  readonly folder?: string | undefined;
+  readonly env: NodeJS.ProcessEnv;
+  /** It talks over `RUNNER_FD`, and not over its standard input and output. */
+  readonly hasChannel: boolean;
+}
+
+export function launchOf(config: FunctionConfig): Launch {
+  const { program } = config;
+  const env = environmentOf(config);
+  if ('module' in program) return { command: [process.execPath, RUNNER, program.module], env, hasChannel: true };
+  return { ...program, env, hasChannel: false };
+}
+
+/** The process of a function or a job, with all that it starts. It has a group of its own, so Ctrl-C lets its calls finish. */
 export class Child {
   /** Says how it ended, once all that it wrote has been read. */
   readonly ended: Promise<string>;
@@ -27,11 +42,9 @@ export class Child {
   #hasExited = false;
   #reason: string | undefined;
 
-  constructor(config: FunctionConfig, listener: Listener) {
-    const { program } = config;
-    const isModule = 'module' in program;
+  constructor({ command, folder, env, hasChannel }: Launch, listener: Listener) {
     // The arguments may hold secrets, so no message has them.
-    const [file, ...args] = isModule ? [process.execPath, RUNNER, program.module] : program.command;
+    const [file, ...args] = command;
     const unstarted = (error: unknown): string => {
       const code = codeOf(error) ?? 'unknown';
       return `${file} ${START_FAILURES[code] ?? `could not be started (${code})`}`;
@@ -39,9 +52,9 @@ export class Child {
     let child: ChildProcess;
     try {
       child = spawn(file!, args, {
-        cwd: isModule ? undefined : program.folder,
-        env: environmentOf(config),
-        stdio: isModule ? ['ignore', 'pipe', 'pipe', 'pipe'] : 'pipe',
+        cwd: folder,
+        env,
+        stdio: hasChannel ? ['ignore', 'pipe', 'pipe', 'pipe'] : 'pipe',
         detached: true,
       });
     } catch (error) {
@@ -53,7 +66,7 @@ export class Child {
       return;
     }
     this.#process = child;
-    const channel = isModule ? (child.stdio[RUNNER_FD] as Duplex) : undefined;
+    const channel = hasChannel ? (child.stdio[RUNNER_FD] as Duplex) : undefined;
     this.#input = channel ?? child.stdin!;
     // A broken pipe is told by the exit, or by the timeout.
     for (const stream of child.stdio) stream?.on('error', () => undefined);
@@ -61,7 +74,7 @@ export class Child {
       isWhole ? listener.reply(line) : this.kill(`it wrote a line of more than ${LONGEST_LINE_MIB} MiB`),
     );
     onLines(child.stderr!, PRINTED_LINE_BYTES, listener.print);
-    if (isModule) onLines(child.stdout!, PRINTED_LINE_BYTES, listener.print);
+    if (hasChannel) onLines(child.stdout!, PRINTED_LINE_BYTES, listener.print);
     this.ended = this.#watch(child);
   }
 
@@ -92,9 +105,9 @@ export class Child {
   }
 
   /** Closes its input, and gives it a moment to end by itself. */
-  async close(): Promise<void> {
+  async close(farewellMs = FAREWELL_MS): Promise<void> {
     this.#input?.end();
-    const timer = setTimeout(() => this.kill('it was stopped'), FAREWELL_MS);
+    const timer = setTimeout(() => this.kill('it was stopped'), farewellMs);
     await this.ended;
     clearTimeout(timer);
   }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FunctionConfig } from '../config/kafka-config.js';
-import { Child } from './child.js';
+import { Child, launchOf } from './child.js';
 import { callLine, cancelLine, readReply } from './protocol.js';
 import type { Transcript } from './transcript.js';
 import type { Outcome } from './user-function.js';
@@ -66,7 +66,10 @@ export class Instance<Call extends { readonly args: string }> {
   ) {
     this.#isModule = 'module' in config.program;
     this.#clockFrom = this.startedAt + Math.max(config.timeoutMs, GRACE_MS);
-    this.#child = new Child(config, { reply: (line) => this.#read(line), print: (line) => transcript.print(line) });
+    this.#child = new Child(launchOf(config), {
+      reply: (line) => this.#read(line),
+      print: (line) => transcript.print(line),
+    });
     this.#loaded = this.#isModule ? new Promise((resolve) => (this.#onLoaded = resolve)) : Promise.resolve();
     if (this.#isModule) {
       this.#clock = setTimeout(() => this.#child.kill(`it did not load within ${LOAD_MS / 1000} s`), LOAD_MS);

@@ -1,6 +1,7 @@
 import { Counter, Gauge, Registry } from '../packages/prometheus.js';
 import type { CallTotals } from '../functions/user-function.js';
 import type { Phase } from '../host.js';
+import type { JobStatus } from '../status/jobs.js';
 import type { LiveStatus, Monitor } from '../status/monitor.js';
 import type { LiveStream } from '../status/stream-monitor.js';
 import type { TableStatus } from '../status/tables.js';
@@ -20,6 +21,7 @@ const SECTIONS: readonly Section[] = [
   tableMetrics,
   streamMetrics,
   functionMetrics,
+  jobMetrics,
   processMetrics,
 ];
 
@@ -50,10 +52,14 @@ function by(label: string, values: Readonly<Record<string, Value>>, shared: Samp
 function serviceMetrics({ phase, problems, catalogProblem, disk }: LiveStatus, { totals, duties }: Monitor): Family[] {
   const { checkpointMs, catalog } = duties.config;
   const isBlocked = problems.some(({ kind }) => kind === 'blocked');
+  const failures = {
+    ...totals.failures,
+    unavailable: totals.failures.unavailable + (duties.jobs?.activity.failures ?? 0),
+  };
   return [
     ['lakejoin_phase', 'Is 1 for the phase of this process.', PHASES.map((it) => [{ phase: it }, it === phase])],
     ['lakejoin_blocked', 'Is 1 while a row or a message holds up a table or a stream.', isBlocked],
-    ['lakejoin_failures_total', 'Failures after which the service tried again.', by('kind', totals.failures)],
+    ['lakejoin_failures_total', 'Failures after which the service tried again.', by('kind', failures)],
     ['lakejoin_catalog_failing', 'Is 1 while the catalog cannot be updated.', catalog && catalogProblem !== null],
     ['lakejoin_checkpoints_total', 'Checkpoints, with or without changes.', totals.checkpoints],
     ['lakejoin_checkpoint_seconds_total', 'Time spent in checkpoints.', totals.checkpointSeconds],
@@ -135,6 +141,29 @@ function functionMetrics(_: LiveStatus, { duties }: Monitor): Family[] {
     ['lakejoin_function_retries_total', 'Attempts after the first.', each('retries')],
     ['lakejoin_function_failures_total', 'Calls whose last attempt failed.', each('failures')],
     ['lakejoin_function_seconds_total', 'Time spent in calls.', each('seconds')],
+  ];
+}
+
+/** The label is `name`, since Prometheus gives every series a `job` of its own. */
+function jobMetrics({ jobs }: LiveStatus, { duties }: Monitor): Family[] {
+  const each = (valueOf: (job: JobStatus) => Value): Sample[] => jobs.map((job) => [{ name: job.name }, valueOf(job)]);
+  const attempts = [...(duties.jobs?.activity.attempts ?? [])].flatMap(([name, counts]) =>
+    by('outcome', counts, { name }),
+  );
+  const doneUntil = each((it) => (it.doneUntil === null ? null : Date.parse(it.doneUntil) / 1000));
+  return [
+    ['lakejoin_job_running', 'Is 1 while an attempt is under way.', each((it) => it.state === 'running')],
+    ['lakejoin_job_due_intervals', 'Intervals that have ended, and are yet to be done.', each((it) => it.due)],
+    ['lakejoin_job_late_intervals', 'Those of them that are past their SLA.', each((it) => it.late)],
+    ['lakejoin_job_failed_intervals', 'Intervals that have failed for good.', each((it) => it.failed)],
+    ['lakejoin_job_done_timestamp_seconds', 'The end of the newest interval that is done.', doneUntil],
+    [
+      'lakejoin_job_last_run_seconds',
+      'The time that the last successful attempt took.',
+      each((it) => it.runs.find(({ outcome }) => outcome === 'done')?.seconds),
+    ],
+    ['lakejoin_job_undelivered_alerts', 'Alerts whose delivery has failed so far.', each((it) => it.undeliveredAlerts)],
+    ['lakejoin_job_attempts_total', 'Attempts that this process made.', attempts],
   ];
 }
 

@@ -18,6 +18,7 @@ function cronOf(schedule: string): Cron {
 
 /** Infinity if there is none, as for 30 February. */
 export function tickAfter(schedule: string, time: number): number {
+  if (time === Infinity) return time;
   return cronOf(schedule).nextRun(new Date(time))?.getTime() ?? Infinity;
 }
 

@@ -25,7 +25,7 @@ export interface Pipeline {
   /** Resolves when the service has been stopped, and rejects if a failure ends it. */
   finished(): Promise<void>;
 
-  /** Brings the lake up to Postgres's present position, whether or not a service runs. */
+  /** Brings the lake up to Postgres's present position and runs the jobs that are due, whether or not a service runs. */
   sync(options?: RunOptions): Promise<void>;
 
   /** Merges logs into base files and cleans, whether or not a service runs. */

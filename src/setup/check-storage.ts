@@ -36,7 +36,10 @@ export async function atOneHead<Result>(context: Context, work: (lake: Claimant)
   }
 }
 
-export async function checkWrites({ store, config }: LakeContext, findings: Findings): Promise<void> {
+export async function checkWrites(
+  { store, config }: Pick<LakeContext, 'store' | 'config'>,
+  findings: Findings,
+): Promise<void> {
   await findings.attempt('storage', async () => {
     const { storage, name } = config;
     if (storage?.kind === 'folder') return findings.pass('storage', await describeFolder(storage.path, 'storage.url'));

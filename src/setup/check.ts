@@ -25,6 +25,7 @@ export async function checkPipeline(duties: Duties): Promise<CheckReport> {
     Promise.resolve(postgres && checkPostgres(postgres, lake, findings)),
     both(checkSurroundings(duties, findings), checkKafka(duties, findings)),
   );
+  if (duties.jobs) await (await import('../jobs/check.js')).checkJobs(duties.jobs, findings);
   await checkPort(config, findings);
   const next =
     source && lake && findings.areSound('lake')
@@ -37,11 +38,12 @@ export async function checkPipeline(duties: Duties): Promise<CheckReport> {
 
 async function checkSurroundings(duties: Duties, findings: Findings): Promise<void> {
   const { config, postgres } = duties;
-  const [context] = lakesOf(duties);
+  const [lake] = lakesOf(duties);
+  const context = lake ?? duties.jobs;
   if (!context) return;
-  if (await findings.attempt('storage', () => readLake(context))) {
+  if (!lake || (await findings.attempt('storage', () => readLake(lake)))) {
     await checkWrites(context, findings);
-    if (postgres) await checkLake(context, findings);
+    if (postgres) await checkLake(postgres, findings);
   } else findings.skip('lake', 'The storage cannot be read.');
   findings.fail('catalog', ...(await checkCatalog(context)));
   if (config.catalog) findings.pass('catalog', `Glue answers, and the names in ${config.catalog.glue} are not taken.`);

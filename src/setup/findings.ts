@@ -15,6 +15,10 @@ const SUBJECTS = [
   'kafka',
   'functions',
   'streams',
+  'datasets',
+  'jobs',
+  'spark',
+  'alerts',
   'state',
   'http',
 ] as const;

@@ -1,10 +1,11 @@
 import { statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { ingestedTables } from '../config/tables.js';
+import { ingestedTables, jobTables } from '../config/tables.js';
 import { type Duties, lakesOf, standingOf } from '../duties.js';
 import type { Phase } from '../host.js';
 import { statePath } from '../pipeline/context.js';
 import { History } from './history.js';
+import { JobMonitor } from './job-monitor.js';
 import { LakeMonitor } from './lake-monitor.js';
 import type { Problem } from './problem.js';
 import { Reading } from './reading.js';
@@ -33,7 +34,7 @@ export interface LiveStatus extends Status {
 
 const TICK_MS = 1000;
 
-/** Follows all the duties of a service. It makes no request to storage. */
+/** Follows all the duties of a service. It asks storage only about the tables of jobs. */
 export class Monitor {
   readonly totals: Totals;
   /** Of the tables of Postgres. */
@@ -43,6 +44,7 @@ export class Monitor {
   readonly #closing = new AbortController();
   readonly #lakes: LakeMonitor[];
   readonly #streams: StreamMonitor[];
+  readonly #jobs: JobMonitor | undefined;
   /** The lag in bytes is taken with it: against a later position of the lake it would be too small. */
   readonly #postgres: Reading<{ readonly source: SourceReading; readonly lagBytes: number | null }> | undefined;
   readonly #topics: Reading<TopicLags> | undefined;
@@ -54,6 +56,7 @@ export class Monitor {
     this.history = new History(config.checkpointMs, Date.now());
     this.#lakes = lakesOf(duties).map((context) => new LakeMonitor(context, this.totals, signal));
     this.#streams = duties.streams.map((stream) => new StreamMonitor(stream));
+    this.#jobs = duties.jobs && new JobMonitor(duties.jobs);
     this.#postgres =
       postgres &&
       new Reading(async () => {
@@ -76,7 +79,8 @@ export class Monitor {
 
   async status(): Promise<LiveStatus> {
     const { config, postgres, topics } = this.duties;
-    const [disk] = await Promise.all([diskOf(statePath(config)), this.#postgres?.refresh(), this.#topics?.refresh()]);
+    const readings = [this.#postgres, this.#topics, this.#jobs?.reading].map(async (it) => it?.refresh());
+    const [disk] = await Promise.all([diskOf(statePath(config)), ...readings]);
     this.#sample();
     const head = postgres?.candidate.head;
     const progress = head?.progress ?? null;
@@ -84,7 +88,7 @@ export class Monitor {
     const writer = postgres?.activity.phase === 'standby' ? writerActivity(head) : postgres?.activity;
     const copy = writer?.phase === 'streaming' ? null : (writer?.copy ?? null);
     const streams = this.#streams.map(({ status }) => status);
-    const problems = [...this.#lakes, ...streams].flatMap(({ problem }) => problem ?? []);
+    const problems = [...this.#lakes, ...streams, this.#jobs].flatMap((duty) => duty?.problem ?? []);
     const catalogError = this.#lakes.map(({ context }) => context.activity.catalogError).find(Boolean);
     return {
       name: config.name,
@@ -101,16 +105,20 @@ export class Monitor {
       isSourceUp: this.#postgres?.isUp ?? null,
       clockLeadMs: source?.clockLeadMs ?? 0,
       disk,
-      tables: this.#lakes.flatMap(({ context, tables }) =>
-        context === postgres
-          ? tables
-          : tables.map((table) => withTopic(table, topics!.candidate.head?.progress ?? null, this.#topics!.answer)),
-      ),
+      tables: this.#lakes
+        .flatMap(({ context, tables }) =>
+          context === postgres
+            ? tables
+            : tables.map((table) => withTopic(table, topics!.candidate.head?.progress ?? null, this.#topics!.answer)),
+        )
+        .concat(this.#jobs?.tables ?? []),
       streams,
+      jobs: this.#jobs?.jobs ?? [],
     };
   }
 
-  lakeOf(table: string): LakeMonitor | undefined {
+  lakeOf(table: string): Pick<LakeMonitor, 'table' | 'partitions'> | undefined {
+    if (jobTables(this.duties.config).includes(table)) return this.#jobs;
     return this.#lakes.find(({ context }) => context.origin.tables.includes(table));
   }
 

@@ -1,5 +1,6 @@
 import type { CopyProgress } from '../pipeline/events.js';
 import type { Progress } from '../pipeline/progress.js';
+import type { JobStatus } from './jobs.js';
 import type { Problem } from './problem.js';
 import { type Lag, lagOf, type SlotStatus, type SourceReading } from './source.js';
 import type { TableStatus } from './tables.js';
@@ -16,6 +17,7 @@ export interface Status {
   readonly lag: Lag;
   readonly slot: SlotStatus | null;
   readonly tables: readonly TableStatus[];
+  readonly jobs: readonly JobStatus[];
 }
 
 export function sourceStatus(

@@ -1,6 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { LEASE_MS } from '../commit/candidate.js';
-import { controlPrefix, type Head, headKey, readHead } from '../commit/head.js';
+import type { Head } from '../commit/head.js';
 import { mapConcurrently } from '../concurrency.js';
 import type { Duties } from '../duties.js';
 import { LakejoinError } from '../errors.js';
@@ -9,6 +7,7 @@ import type { LakeContext } from '../pipeline/context.js';
 import type { LakeProgress } from '../pipeline/lake-progress.js';
 import type { StreamSurvey } from '../streams/survey.js';
 import type { TopicProgress } from '../topic-tables/progress.js';
+import { type Lease, watchHead } from './lease.js';
 import type { Problem } from './problem.js';
 import { standingProblem, writerActivity } from './report.js';
 import { readSource } from './source.js';
@@ -16,16 +15,13 @@ import { sourceStatus, type Status } from './status.js';
 import { type TableStatus, tableStatus } from './tables.js';
 import { type TopicLags, withTopic } from './topics.js';
 
-/** `expired`: its holder has died or hangs. */
-export type Lease = 'held' | 'expired' | 'free';
-
 export type State = 'new' | 'stopped' | 'running' | 'loading' | 'streaming' | 'blocked' | 'failing' | 'unknown';
 
 /** A pipeline as anyone can see it who has its config. */
 export interface Survey extends Status {
   /** The worst of its duties'. */
   readonly state: State;
-  /** That of the tables of Postgres, or else that of the tables of topics. */
+  /** That of the tables of Postgres, or else that of the tables of topics, or else the scheduler's. */
   readonly lease: Lease | null;
   /** Of both kinds of table. `problem` is the first. */
   readonly problems: readonly Problem[];
@@ -36,7 +32,7 @@ export interface Survey extends Status {
 
 type Part = 'storage' | 'postgres' | 'kafka' | 'table';
 /** Gives a handler that records why a part could not be read. */
-type Noting = (part: Part) => (error: unknown) => undefined;
+export type Noting = (part: Part) => (error: unknown) => undefined;
 
 /** The tables under one head, and what their source says. */
 interface LakeSurvey<Progress, Answer> {
@@ -57,9 +53,6 @@ const WORST_FIRST: readonly State[] = [
   'running',
   'streaming',
 ];
-const WATCH_MS = 500;
-/** S3 refuses a client whose clock is further from its own. */
-const MAX_SKEW_MS = 900_000;
 
 /** Reads storage, Postgres and Kafka, and changes none. If one cannot be read, it tells what the others know. */
 export async function survey(duties: Duties): Promise<Survey> {
@@ -71,26 +64,28 @@ export async function survey(duties: Duties): Promise<Survey> {
   };
   const readLags = async (progress: TopicProgress | null): Promise<TopicLags> =>
     (await import('../topic-tables/lag.js')).readTopicLags(config, progress, stop);
-  const [postgres, topics, streams] = await Promise.all([
+  const [postgres, topics, streams, jobs] = await Promise.all([
     duties.postgres && surveyLake(duties.postgres, noting, () => readSource(config, stop).catch(noting('postgres'))),
     duties.topics && surveyLake(duties.topics, noting, (progress) => readLags(progress).catch(noting('kafka'))),
     readStreams(duties).catch(noting('kafka')),
+    duties.jobs && import('./job-survey.js').then((it) => it.surveyJobs(duties.jobs!, noting)),
   ]);
   stop.throwIfAborted();
   const lakes = [postgres, topics].filter((lake) => lake !== undefined);
-  const states = [...lakes, ...(streams ?? [{ state: 'unknown' }])].map(({ state }) => state);
+  const states = [...lakes, ...(streams ?? [{ state: 'unknown' }]), jobs].map((duty) => duty?.state);
   const problems = lakes.flatMap(({ head }) => standingProblem(head) ?? []);
   const activity = postgres?.lease === 'held' ? writerActivity(postgres.head) : undefined;
   const topicTables = topics?.tables.map((table) => withTopic(table, topics.head?.progress ?? null, topics.answer));
   return {
     name: config.name,
     state: WORST_FIRST.find((state) => states.includes(state))!,
-    lease: lakes[0]?.lease ?? null,
+    lease: (lakes[0] ?? jobs)?.lease ?? null,
     problem: problems[0] ?? null,
     problems,
     copy: activity?.phase === 'streaming' ? null : (activity?.copy ?? null),
     ...sourceStatus(postgres?.head?.progress ?? null, postgres?.answer),
-    tables: [...(postgres?.tables ?? []), ...(topicTables ?? [])],
+    tables: [...(postgres?.tables ?? []), ...(topicTables ?? []), ...(jobs?.tables ?? [])],
+    jobs: jobs?.jobs ?? [],
     streams: streams ?? [],
     unread: [...unread.values()],
   };
@@ -101,8 +96,8 @@ async function surveyLake<Progress extends LakeProgress, Answer>(
   noting: Noting,
   askSource: (progress: Progress | null) => Promise<Answer | undefined>,
 ): Promise<LakeSurvey<Progress, Answer>> {
-  const { store, origin } = context;
-  const seen = await watchHead(context).catch(noting('storage'));
+  const { store, origin, stop } = context;
+  const seen = await watchHead<Progress>(store, origin.name, stop).catch(noting('storage'));
   const progress = seen?.head?.progress ?? null;
   // After the head, so that the lag is not made smaller by the time that these take.
   const [answer, tables] = await Promise.all([
@@ -135,24 +130,4 @@ function stateOf(head: Head<LakeProgress> | undefined, lease: Lease): State {
   if (problem) return problem.kind === 'blocked' ? 'blocked' : 'failing';
   if (lease === 'held') return phase === 'streaming' ? phase : 'running';
   return head?.progress ? 'stopped' : 'new';
-}
-
-/** A head that looks old may only be on a store with another clock, so it is then watched as a standby would. */
-async function watchHead<Progress extends LakeProgress>({
-  store,
-  origin,
-  stop,
-}: LakeContext<Progress>): Promise<{ head?: Head<Progress>; lease: Lease }> {
-  const first = await readHead<Progress>(store, origin.name);
-  if (!first?.head.lease) return { head: first?.head, lease: 'free' };
-  const listed = await store.list(controlPrefix(origin.name), { shallow: true });
-  const ageMs = Math.abs(Date.now() - (listed.find(({ key }) => key === headKey(origin.name))?.modified ?? 0));
-  if (ageMs < LEASE_MS) return { head: first.head, lease: 'held' };
-  const deadline = performance.now() + (ageMs < MAX_SKEW_MS ? LEASE_MS : 0);
-  while (performance.now() < deadline && !stop.aborted) {
-    await sleep(WATCH_MS);
-    const next = await readHead<Progress>(store, origin.name);
-    if (next?.version !== first.version) return { head: next?.head, lease: next?.head.lease ? 'held' : 'free' };
-  }
-  return { head: first.head, lease: 'expired' };
 }

@@ -8,9 +8,11 @@ import { counted } from '../wording.js';
 const MARKS = { ok: 'ok', warning: 'warn', problem: 'FAIL', skipped: 'skip' } as const;
 const [MARK_WIDTH, SUBJECT_WIDTH] = [6, 13];
 
-export function check(options: GlobalOptions & { sql?: boolean }): Promise<void> {
+export function check(options: GlobalOptions & { sql?: boolean; offline?: boolean }): Promise<void> {
   return withAllDuties(options, async (duties) => {
-    const report = await (await import('../../setup/check.js')).checkPipeline(duties);
+    const report = options.offline
+      ? await (await import('../../setup/check-offline.js')).checkOffline(duties)
+      : await (await import('../../setup/check.js')).checkPipeline(duties);
     const problems = report.findings.filter(({ status }) => status === 'problem');
     if (options.sql) console.log(scriptFor(problems));
     else print(options, report, (it) => describeReport(it, problems));

@@ -1,5 +1,7 @@
+import { formatIntervals, notesOn } from '../../status/jobs.js';
+import type { Lease } from '../../status/lease.js';
 import type { Problem } from '../../status/problem.js';
-import { type Lease, type Survey, survey } from '../../status/survey.js';
+import { type Survey, survey } from '../../status/survey.js';
 import {
   describeCopy,
   describeDebt,
@@ -9,7 +11,9 @@ import {
   formatCount,
   formatSeconds,
   formatTime,
+  UNKNOWN,
 } from '../../status/wording.js';
+import { oneLine } from '../../text.js';
 import { type GlobalOptions, print, withAllDuties } from '../environment.js';
 import { columns } from '../wording.js';
 
@@ -33,6 +37,8 @@ function describeSurvey(found: Survey): string {
     found.lease ? tableLines(found) : [],
     topicLines(found),
     streamLines(found),
+    jobLines(found),
+    ...found.jobs.map((job) => notesOn(job).map((note) => `${job.name}: ${oneLine(note)}`)),
     ...found.problems.map(problemLines),
     ...found.streams.map(({ blocked }) => (blocked ? [blocked.summary, blocked.remedy] : [])),
     ...found.unread.map(({ message, remedy }) => [message, remedy]),
@@ -81,6 +87,18 @@ function streamLines({ streams }: Survey): string[] {
     streams.map(({ name, members, partitions, lag, state }) => [
       name,
       ...[members, partitions.length, lag].map(formatCount),
+      state,
+    ]),
+  );
+}
+
+function jobLines({ jobs }: Survey): string[] {
+  return columns(
+    ['Job', 'Done up to', 'Due', 'Late', 'Failed', 'State'],
+    jobs.map(({ name, doneUntil, due, late, failed, state }) => [
+      name,
+      doneUntil ? formatTime(doneUntil) : UNKNOWN,
+      ...[due, late, failed].map(formatIntervals),
       state,
     ]),
   );

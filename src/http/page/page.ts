@@ -3,6 +3,7 @@ import type { Monitor } from '../../status/monitor.js';
 import { formatTime } from '../../status/wording.js';
 import { charts } from './charts.js';
 import { diagram } from './diagram.js';
+import { jobs } from './jobs.js';
 import { markup } from './markup.js';
 import { partitions } from './partitions.js';
 import { functions, streams, topics } from './streams.js';
@@ -24,8 +25,9 @@ const OVERVIEW: readonly Section[] = [
   topics,
   streams,
   functions,
+  jobs,
 ];
-const ONE_TABLE: readonly Section[] = [problems, standby, load, tables, topics, diagram, timeline, partitions];
+const ONE_TABLE: readonly Section[] = [problems, standby, load, tables, topics, jobs, diagram, timeline, partitions];
 
 /** The page has no script, and may load nothing. */
 export const PAGE_HEADERS = {

@@ -37,11 +37,16 @@ header p { margin-left: auto; }
   padding: 2px 11px; border-radius: 99px; font-size: 13px; color: var(--blue);
   background: color-mix(in srgb, currentColor 10%, var(--card));
 }
-.phase.streaming { color: var(--teal); }
-.phase.retrying { color: var(--amber); }
-.phase.blocked, .problem h2 { color: var(--red); }
+.phase.streaming, .phase.current, .done { color: var(--teal); }
+.phase.retrying, .phase.waiting, .interrupted { color: var(--amber); }
+.phase.blocked, .phase.failed, .failed, .problem h2 { color: var(--red); }
 .problem { display: grid; gap: 4px; border-color: var(--red); border-left-width: 5px; }
 .notice { border-color: var(--blue); border-left-width: 5px; }
+.job { display: grid; gap: 6px; }
+.job header { margin-bottom: 0; }
+.job table { table-layout: fixed; }
+.doc { white-space: pre-line; }
+.remark { padding-left: 10px; border-left: 3px solid var(--amber); }
 progress { width: 100%; height: 18px; accent-color: var(--blue); }
 
 .figures { display: flex; flex-wrap: wrap; gap: 12px; }

@@ -11,7 +11,7 @@ import {
   UNKNOWN,
 } from '../../status/wording.js';
 import { type Content, markup, type Markup } from './markup.js';
-import { card, type View } from './view.js';
+import { card, type View, withCode } from './view.js';
 
 export function problems({ status: { problems, catalogProblem } }: View): Content {
   return [
@@ -21,8 +21,7 @@ export function problems({ status: { problems, catalogProblem } }: View): Conten
 }
 
 function alert({ summary, remedy }: { summary: string; remedy: string }, note: string): Markup {
-  const advice = remedy.split('`').map((part, index) => (index % 2 ? markup`<code>${part}</code>` : part));
-  return markup`<section class="card problem" role="alert"><h2>${summary}</h2><p>${advice}</p><small>${note}</small></section>`;
+  return markup`<section class="card problem" role="alert"><h2>${summary}</h2><p>${withCode(remedy)}</p><small>${note}</small></section>`;
 }
 
 export function standby({ monitor }: View): Content {

@@ -30,3 +30,8 @@ export function grid(headings: readonly string[], rows: readonly (readonly Conte
     <thead><tr>${headings.map((heading) => markup`<th scope="col">${heading}</th>`)}</tr></thead>
     <tbody>${rows.map(line)}</tbody></table>`;
 }
+
+/** Shows what stands between backticks as code. */
+export function withCode(text: string): Content {
+  return text.split('`').map((part, index) => (index % 2 ? markup`<code>${part}</code>` : part));
+}
