@@ -111,3 +111,21 @@ function fatal(reason: string, remedy: string): Diagnosis {
 function unavailable(reason: string, remedy: string): Diagnosis {
   return { kind: 'unavailable', reason, remedy };
 }
+
+export async function unless<Reply>(
+  isExpected: (error: unknown) => boolean,
+  reply: Promise<Reply>,
+): Promise<Reply | undefined> {
+  try {
+    return await reply;
+  } catch (error) {
+    if (isExpected(error)) return undefined;
+    throw error;
+  }
+}
+
+/** The SDK reads any web page as an empty reply, which must not pass for an empty lake. */
+export function required<Value>(field: Value | undefined): Value {
+  if (field === undefined) throw reportedFailure('NotS3', 'the reply lacks a field that S3 always sends');
+  return field;
+}

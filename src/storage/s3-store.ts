@@ -11,10 +11,11 @@ import {
 import { onDisk, readRange, save } from './disk.js';
 import { checkedKey, checkedPrefix, sortedByKey } from './keys.js';
 import type { S3Location } from './s3-client.js';
-import { isAbsent, isFailedCondition, reportedFailure } from './s3-errors.js';
+import { isAbsent, isFailedCondition, reportedFailure, required, unless } from './s3-errors.js';
 import { PART_BYTES, uploadInParts } from './s3-multipart.js';
+import { S3Ranges } from './s3-ranges.js';
 import { type Attempt, DEFAULT_PATIENCE, type Patience, S3Requests } from './s3-requests.js';
-import type { ByteRange, ListedObject, ListOptions, Store, StoredObject } from './store.js';
+import type { ListedObject, ListOptions, Store, StoredObject } from './store.js';
 
 const KEYS_PER_DELETE = 1000;
 /** A copy's size is unknown here. One that hangs is caught by its silence. */
@@ -49,35 +50,9 @@ export class S3Store implements Store {
     });
   }
 
-  /**
-   * Hands over the bytes from `start` up to `end` in pieces, some twice after a retry. Gives the object's version, or
-   * `undefined` if there is no such object or it has no such bytes.
-   */
-  readRange(
-    key: string,
-    { start, end }: ByteRange,
-    take: (piece: Buffer, position: number) => void,
-  ): Promise<string | undefined> {
-    return this.#requests.run(`read ${this.url}/${key}`, 'normalMs', async ({ client, options, allow }) => {
-      const bytes = `${start}-${end - 1}`;
-      const command = new GetObjectCommand({ ...this.#object(key), Range: `bytes=${bytes}` });
-      const reply = await unless((error) => isAbsent(error) || isOutOfRange(error), client.send(command, options));
-      if (!reply) return undefined;
-      const body = reply.Body as Readable;
-      try {
-        if (!required(reply.ContentRange).startsWith(`bytes ${bytes}/`)) return undefined;
-        allow(end - start);
-        let position = start;
-        for await (const piece of body as AsyncIterable<Buffer>) {
-          take(piece, position);
-          position += piece.length;
-        }
-        if (position !== end) throw reportedFailure('InternalError', 'the reply is not as long as the range');
-        return required(reply.ETag);
-      } finally {
-        body.destroy();
-      }
-    });
+  /** A reader of parts of an object. It makes no request yet. */
+  rangesOf(key: string): S3Ranges {
+    return new S3Ranges(this.#requests, this.#object(key), `read ${this.url}/${key}`);
   }
 
   async put(key: string, body: Buffer): Promise<void> {
@@ -183,26 +158,4 @@ export class S3Store implements Store {
     attempt.allow(reply.ContentLength ?? 0);
     return { body, version: required(reply.ETag) };
   }
-}
-
-async function unless<Reply>(
-  isExpected: (error: unknown) => boolean,
-  reply: Promise<Reply>,
-): Promise<Reply | undefined> {
-  try {
-    return await reply;
-  } catch (error) {
-    if (isExpected(error)) return undefined;
-    throw error;
-  }
-}
-
-function isOutOfRange(error: unknown): boolean {
-  return error instanceof Error && error.name === 'InvalidRange';
-}
-
-/** The SDK reads any web page as an empty reply, which must not pass for an empty lake. */
-function required<Value>(field: Value | undefined): Value {
-  if (field === undefined) throw reportedFailure('NotS3', 'the reply lacks a field that S3 always sends');
-  return field;
 }

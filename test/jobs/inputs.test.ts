@@ -99,7 +99,7 @@ test('a monthly dataset gives the snapshot of the interval, and an empty one has
   await expect(rows('from hits where year = $year', week)).rejects.toThrow('year=2026/month=3');
 });
 
-test('only the columns that a query reads are fetched from S3, even through a body that breaks off', async () => {
+test('only the columns that a query reads are fetched from S3, even through failed requests', async () => {
   const { rows, write, parquet, proxy, warnings } = await createSite('s3', { partitioning: '@daily' });
   const file = await parquet(WIDE, UNCOMPRESSED);
   await write(DAY, { a: file });
@@ -115,6 +115,8 @@ test('only the columns that a query reads are fetched from S3, even through a bo
   const narrow = `with h as (from hits) select sum(event.kind) as n from h where "odd ""name""" = '2' and tags['k'] = 1`;
   proxy.breakBody({ operation: 'get', skip: 1, times: 1 }, 'cut');
   expect(await shareOf(narrow, sum)).toBeLessThan(0.15);
+  proxy.fail({ operation: 'get', skip: 1, times: 1 }, 400, 'ExpiredToken');
+  expect(await shareOf('select max(id) + count(distinct id) as n from hits', 2 * ROWS - 1)).toBeLessThan(0.2);
   expect(await shareOf('select count(*) as n from hits', ROWS)).toBeLessThan(0.15);
   expect(await shareOf('select count(*) as n from hits where md5(id::varchar) = padding[:32]', ROWS)).toBeLessThan(0.6);
   expect(await shareOf('select count(distinct event) as n from hits', ROWS)).toBeLessThan(0.6);
@@ -130,7 +132,7 @@ test('a column that was not fetched fails the reader, and never passes for data'
   const origin = { dataset: config.datasets[0]!, store: raw as S3Store, stop: new AbortController().signal };
   const copy = new SparseCopy(origin, object, file);
   await copy.fetchFooter();
-  for (const range of copy.requestsFor(([column]) => column === 'id')) await copy.fetch(range);
+  for (const range of await copy.requestsFor(([column]) => column === 'id')) await copy.fetch(range);
   const db = await Database.open({ scratch: folder, memoryBytes: 1e9 });
   onTestFinished(() => db.close());
   const read = (sql: string) => db.row(`select ${sql} as n from ${literal(file)}`);

@@ -143,9 +143,9 @@ export class DatasetView {
   }
 
   async #fetch(isWanted: ColumnChoice): Promise<void> {
-    const requests = this.#copies.flatMap((copy) => copy.requestsFor(isWanted).map((range) => ({ copy, range })));
+    const requests = await mapConcurrently(this.#copies, async (copy) => (await copy.requestsFor(isWanted)).map((range) => ({ copy, range })));
     await mapConcurrently(
-      requests,
+      requests.flat(),
       ({ copy, range }) => copy.fetch(range),
       ({ range }) => range.end - range.start,
     );

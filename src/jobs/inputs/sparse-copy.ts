@@ -7,7 +7,8 @@
 import { closeSync, openSync, writeFileSync, writeSync } from 'node:fs';
 import type { DatasetConfig } from '../../config/jobs-config.js';
 import { LakejoinError } from '../../errors.js';
-import { diskFailure, onDisk, readRange } from '../../storage/disk.js';
+import { diskFailure, readRange } from '../../storage/disk.js';
+import type { S3Ranges } from '../../storage/s3-ranges.js';
 import type { S3Store } from '../../storage/s3-store.js';
 import type { ByteRange, ListedObject } from '../../storage/store.js';
 import { type ColumnChunk, columnChunksOf, MAGIC, rangesAround, requestsFor, TRAILER_BYTES } from './column-chunks.js';
@@ -31,8 +32,9 @@ export class SparseCopy {
   readonly #origin: Origin;
   readonly #object: ListedObject;
   readonly #file: string;
+  readonly #ranges: S3Ranges;
   #version: string | undefined;
-  #chunks: readonly ColumnChunk[] = [];
+  #footer: ByteRange | undefined;
   /** The copy has everything from here on. */
   #tailStart: number;
 
@@ -40,6 +42,7 @@ export class SparseCopy {
     this.#origin = origin;
     this.#object = object;
     this.#file = file;
+    this.#ranges = origin.store.rangesOf(object.key);
     this.#tailStart = object.size;
   }
 
@@ -47,30 +50,32 @@ export class SparseCopy {
     const { key, size } = this.#object;
     const notParquet = (): LakejoinError => unreadable(this.#origin.dataset, key, 'it does not end as Parquet does');
     if (size < MAGIC.length + TRAILER_BYTES) throw notParquet();
-    await onDisk(`write ${this.#file}`, async () => writeFileSync(this.#file, MAGIC));
+    this.#writing(() => writeFileSync(this.#file, MAGIC));
     await this.#extendTail(Math.max(size - TAIL_BYTES, 0));
     const trailer = await readRange(this.#file, size - TRAILER_BYTES, TRAILER_BYTES);
     const length = trailer.readUInt32LE();
     const start = size - TRAILER_BYTES - length;
     if (trailer.toString('latin1', 4) !== MAGIC || start < MAGIC.length) throw notParquet();
     await this.#extendTail(start);
-    this.#chunks = columnChunksOf(await readRange(this.#file, start, length), start);
+    this.#footer = { start, end: start + length };
   }
 
   /** What to fetch, all of it, before these columns are read. */
-  requestsFor(isWanted: ColumnChoice): ByteRange[] {
-    const holes = this.#chunks.filter(({ path }) => !isWanted(path));
+  async requestsFor(isWanted: ColumnChoice): Promise<ByteRange[]> {
+    const { start, end } = this.#footer!;
+    const chunks = columnChunksOf(await readRange(this.#file, start, end - start), start);
+    const holes = chunks.filter(({ path }) => !isWanted(path));
     return requestsFor(rangesAround(holes, { start: MAGIC.length, end: this.#tailStart }), GAP_BYTES, REQUEST_BYTES);
   }
 
   async fetch(range: ByteRange): Promise<void> {
-    const { dataset, store, stop } = this.#origin;
+    const { dataset, stop } = this.#origin;
     stop.throwIfAborted();
     const descriptor = this.#writing(() => openSync(this.#file, 'r+'));
     let isOpen = true;
     try {
       // Writing to the page cache takes less than handing the piece to another thread.
-      const version = await store.readRange(this.#object.key, range, (piece, position) => {
+      const version = await this.#ranges.read(range, (piece, position) => {
         stop.throwIfAborted();
         // A request that has timed out may still deliver.
         for (let done = 0; isOpen && done < piece.length;) {
