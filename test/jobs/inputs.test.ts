@@ -81,6 +81,20 @@ describe.each(['folder', 's3'] as const)('a dataset in %s storage', (kind) => {
   });
 });
 
+test('files with different schemas are matched by name, also within structs', async () => {
+  const { rows, write } = await createSite('s3', { partitioning: '@daily' });
+  await write(DAY, {
+    a: "select 1 as x, 2 as y, {'p': 3, 'q': 4} as s",
+    b: "select 6 as y, 5 as x, {'q': 8, 'p': 7} as s",
+    c: "select 9.5::double as x, {'r': 'new', 'p': 10} as s",
+  });
+  expect(await rows('select x, y, s.p, s.q, s.r from hits')).toEqual([
+    [1, 2, 3, 4, null],
+    [5, 6, 7, 8, null],
+    [9.5, null, 10, null, 'new'],
+  ]);
+});
+
 test('a monthly dataset gives the snapshot of the interval, and an empty one has the columns of another', async () => {
   const { rows, write } = await createSite('folder', { partitioning: '@monthly' });
   await write('snapshot=2026-05');

@@ -85,9 +85,10 @@ export class DatasetView {
 
     const partitionColumns = partitionColumnsOf(timeColumns, [...combinations.values()]);
     const isTaken = (name: string): boolean => name === PARTITION || partitionColumns.has(foldCase(name));
-    const stored = await this.#db.describe(`from ${this.#scanSql(false)}`);
+    const scan = await this.#scanSql();
+    const stored = await this.#db.describe(scan);
     const selected = stored.filter(({ name }) => !isTaken(name)).map(({ name }) => identifier(name));
-    this.#select = `select ${[...selected, ...partitionColumns.values()].join(', ')} from ${this.#scanSql(true)}`;
+    this.#select = `select ${[...selected, ...partitionColumns.values()].join(', ')} from (${scan})`;
     const empty = identifier(`_lj_empty_${dataset.name}`);
     await this.#db.run(`create table ${empty} as ${this.#select} limit 0`);
     await this.#define(`from ${empty}`);
@@ -143,7 +144,9 @@ export class DatasetView {
   }
 
   async #fetch(isWanted: ColumnChoice): Promise<void> {
-    const requests = await mapConcurrently(this.#copies, async (copy) => (await copy.requestsFor(isWanted)).map((range) => ({ copy, range })));
+    const requests = await mapConcurrently(this.#copies, async (copy) =>
+      (await copy.requestsFor(isWanted)).map((range) => ({ copy, range })),
+    );
     await mapConcurrently(
       requests.flat(),
       ({ copy, range }) => copy.fetch(range),
@@ -151,9 +154,15 @@ export class DatasetView {
     );
   }
 
-  #scanSql(withPartition: boolean): string {
-    const hive = withPartition ? `true, hive_types = {${PARTITION}: integer}` : 'false';
-    return `read_parquet(${listLiteral(this.#paths)}, union_by_name = true, hive_partitioning = ${hive})`;
+  /** One scan for each schema. With `union_by_name`, DuckDB would hold the footers of all files, beyond its limit. */
+  async #scanSql(): Promise<string> {
+    const groups = await this.#db.rows<{ files: string[] }>(`
+      select list(file_name order by file_name) as files
+      from (select file_name, bit_xor(md5_number(row(*columns(* exclude (file_name)))::varchar)) as signature
+            from parquet_schema(${listLiteral(this.#paths)}) group by file_name)
+      group by signature order by min(file_name)`);
+    const hive = `hive_partitioning = true, hive_types = {${PARTITION}: integer}`;
+    return groups.map(({ files }) => `from read_parquet(${listLiteral(files)}, ${hive})`).join(' union all by name ');
   }
 
   async #define(select: string): Promise<void> {
