@@ -36,6 +36,12 @@ const CAUSES: readonly (readonly [sign: RegExp, kind: ErrorKind, summary: string
     'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or spark.hadoop.fs.s3a.aws.credentials.provider under spark.conf.',
   ],
   [
+    /ParquetDecodingException: Invalid bit-packed run/,
+    'config',
+    "Spark's vectorized reader refused a short page of a Parquet file, as it does with DuckDB's.",
+    'Set spark.sql.parquet.enableVectorizedReader to false under spark.conf.',
+  ],
+  [
     /OutOfMemoryError/,
     'unavailable',
     'Spark ran out of memory.',

@@ -1,10 +1,9 @@
 /** The statements that show Spark a job's inputs under their names. They are temporary, and need no metastore. */
 import { posix } from 'node:path';
-import type { DatasetConfig } from '../../config/jobs-config.js';
 import type { LakeTable } from '../../query/tables.js';
 import type { StoreLocation } from '../../storage/store.js';
 import type { DatasetFiles } from '../inputs/dataset-view.js';
-import { fixedPrefix, LAYOUTS } from '../inputs/layout.js';
+import { type TimeColumn, timeColumnsOf } from '../inputs/layout.js';
 import { identifier, literal } from './quote.js';
 
 /** Hadoop takes the characters of a path as they are. */
@@ -32,8 +31,8 @@ export function datasetViews({ dataset, files, isSample }: DatasetFiles): string
   const path = `${globbed(basePath)}/${globOf(files.map(({ key }) => key))}`;
   const times = timeColumnsOf(dataset, files[0]!.key);
   // Spark 3.5 has no `* EXCEPT`. A view keeps the setting that it was made under.
-  const others = identifier(`(?!(?:${Object.keys(times).join('|')})$).+`);
-  const view = namedView(name, [others, ...Object.entries(times).map(([column, sql]) => `${sql} AS ${column}`)]);
+  const others = identifier(`(?!(?:${times.join('|')})$).+`);
+  const view = namedView(name, [others, ...times.map(timeValue)]);
   return [
     fileView(name, 'parquet', { path, basePath, mergeSchema: 'true' }),
     'SET spark.sql.parser.quotedRegexColumnNames=true',
@@ -42,15 +41,10 @@ export function datasetViews({ dataset, files, isSample }: DatasetFiles): string
   ];
 }
 
-/** A monthly dataset has `year`, `month` and `snapshot`, whichever of them its folders spell. */
-function timeColumnsOf(dataset: DatasetConfig, key: string): Record<string, string> {
-  const { columns } = LAYOUTS[dataset.partitioning];
-  if (!columns.includes('snapshot')) return Object.fromEntries(columns.map((it) => [it, `CAST(${it} AS INT)`]));
-  const isSnapshot = key.startsWith(`${fixedPrefix(dataset)}snapshot=`);
-  const part = (column: string, side: number): string =>
-    `CAST(${isSnapshot ? `substring_index(snapshot, '-', ${side})` : column} AS INT)`;
-  const [year, month] = [part('year', 1), part('month', -1)];
-  return { year, month, snapshot: `format_string('%04d-%02d', ${year}, ${month})` };
+/** Padded or not, a folder's name gives the same value. */
+function timeValue(column: TimeColumn): string {
+  if (column !== 'snapshot') return `CAST(${column} AS INT) AS ${column}`;
+  return "concat(left(snapshot, 5), lpad(substr(snapshot, 6), 2, '0')) AS snapshot";
 }
 
 /** `{a/{1,2},b/{1}}`, which costs a listing for each folder. Hadoop takes one round of escapes off in the outer braces. */
