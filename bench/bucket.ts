@@ -7,6 +7,7 @@ export const BUCKET = 'lake';
 export interface Traffic {
   readonly requests: number;
   readonly objectReads: number;
+  readonly bytesRead: number;
   readonly bytesWritten: number;
 }
 
@@ -28,6 +29,7 @@ export class Bucket {
       ...figures,
       requests: after.requests - before.requests,
       objectReads: after.objectReads - before.objectReads,
+      bytesRead: after.bytesRead - before.bytesRead,
       bytesWritten: after.bytesWritten - before.bytesWritten,
     };
   }
@@ -80,6 +82,7 @@ export class Bucket {
     return {
       requests: sum('minio_api_requests_total{'),
       objectReads: sum('minio_api_requests_total{name="GetObject"'),
+      bytesRead: sum('minio_api_requests_traffic_sent_bytes'),
       bytesWritten: sum('minio_api_requests_traffic_received_bytes'),
     };
   }

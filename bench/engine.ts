@@ -13,6 +13,8 @@ export interface Sample extends Usage, Partial<Traffic> {
   readonly memoryGrowth?: number;
   readonly commits?: number;
   readonly partitionFiles?: number;
+  /** Requests for files that a job had no need of. */
+  readonly strayReads?: number;
 }
 
 /** Something that keeps a workload's table on a rig. Call `load` first. */

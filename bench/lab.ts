@@ -10,7 +10,7 @@ import { type Scenario, scenarioOf, type WorkloadName } from './workloads/catalo
 /** What one run measured, by the name of each step. */
 export type Steps = Readonly<Partial<Record<string, Sample>>>;
 
-/** What a report tells of a scenario. The `orders` of a stream are its events. */
+/** What a report tells of a scenario. The `orders` of a stream are its events, and those of a job its rows. */
 export type Setting = Pick<Scenario, 'label' | 'orders' | 'memoryMb'> & { readonly workload: string };
 
 export interface Contender<Ground = Rig> {
@@ -41,7 +41,7 @@ export class Lab {
   constructor(
     readonly options: Options,
     readonly interrupted: AbortSignal,
-    private readonly defer: Defer,
+    readonly defer: Defer,
   ) {}
 
   get trials(): Trial[] {

@@ -10,6 +10,7 @@ import { parseOptions, type RowName } from './options.js';
 import { formatTable } from './report.js';
 import { compact, help, idle, query } from './rows/commands.js';
 import { freshness } from './rows/freshness.js';
+import { job } from './rows/job.js';
 import { commands, shapes } from './rows/shapes.js';
 import { stream, streamCalls, streamStall } from './rows/streams.js';
 import { catchUp, firstLoad, growth, largeLoad, memory } from './rows/throughput.js';
@@ -31,6 +32,7 @@ const ROWS: Record<RowName, (lab: Lab) => Promise<Verdict[]>> = {
   stream,
   'stream-calls': streamCalls,
   'stream-stall': streamStall,
+  job,
 };
 
 const options = parseOptions();
@@ -55,7 +57,9 @@ await interruptible(async (defer, interrupted) => {
   for (const trial of failures) console.log(`FAILED, and left out: ${describe(trial)}: ${trial.failure}`);
   if (failures.length > 0) process.exitCode = 1;
   else if (lab.trials.length > 0)
-    console.log("After every run, the table equalled Postgres's answer, or the topic its input's.");
+    console.log(
+      "After every run, the table equalled Postgres's answer, the topic its input's, or a job's result DuckDB's.",
+    );
   console.log(`Every run's figures are in ${options.json}.`);
 });
 

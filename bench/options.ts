@@ -19,6 +19,7 @@ const ROWS = [
   'stream',
   'stream-calls',
   'stream-stall',
+  'job',
 ] as const;
 const PEERS = ['postgres', 'flink', 'flink-to-nowhere', 'flink-kafka', 'spark', 'hudi-rs'] as const;
 
@@ -31,6 +32,7 @@ export interface Options extends Sizes {
   readonly cases: readonly CaseName[];
   readonly peers: readonly PeerName[];
   readonly events: number;
+  readonly requests: number;
   readonly runs: number;
   readonly peerRuns: number;
   readonly seconds: number;
@@ -50,6 +52,7 @@ const FULL = {
   orders: 1e6,
   largeOrders: 1e7,
   events: 1e6,
+  requests: 5e7,
   runs: 3,
   seed: 1,
   memoryMb: 1000,
@@ -83,6 +86,7 @@ export function parseOptions(): Options {
     .option('--large-orders <count>', 'orders where it does not (default: 10m)', count(100))
     .option('--changes <count>', 'waiting changes (default: twice the orders)', count(CHANGES_PER_TRANSACTION))
     .option('--events <count>', 'the backlog of a stream (default: 1m)', count(1000))
+    .option('--requests <count>', "the rows of a job's day (default: 50m)", count(10_000))
     .option('--seed <number>', "the workloads' seed (default: 1)", count(0, 2 ** 32 - 1))
     .option('--runs <count>', 'runs to take the median of (default: 3)', count(1, 20))
     .option('--peer-runs <count>', 'runs of Flink and Spark (default: as --runs)', count(1, 20))

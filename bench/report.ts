@@ -8,6 +8,7 @@ const COSTS: Readonly<Record<string, (side: Side) => number | undefined>> = {
   'CPU s': (side) => side.cpuSeconds,
   'peak MB': (side) => side.peakBytes / 1e6,
   requests: (side) => side.requests,
+  'MB read': (side) => side.bytesRead && side.bytesRead / 1e6,
   'MB written': (side) => side.bytesWritten && side.bytesWritten / 1e6,
 };
 

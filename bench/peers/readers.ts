@@ -2,7 +2,7 @@
 import { delimiter, dirname, join } from 'node:path';
 import type { Driver } from '../../test/support/engines/driver.js';
 import { pythonPackage } from '../../test/support/engines/install.js';
-import { BUCKET } from '../bucket.js';
+import { BUCKET, type Bucket } from '../bucket.js';
 import { checkTable } from '../check.js';
 import type { Sample } from '../engine.js';
 import { watch } from '../measure.js';
@@ -24,23 +24,35 @@ export interface Spark {
   compact(path: string): Promise<Sample>;
 }
 
-export async function withSpark<Result>(rig: Rig, work: (spark: Spark) => Promise<Result>): Promise<Result> {
+/** Spark on all cores, reaching nothing but the bucket. */
+export async function localSpark(bucket: Bucket, folder: string, heap: string) {
   const { javaBin, packages, jars } = await installSpark();
-  const settings = {
+  const settings: Record<string, string> = {
     'spark.master': 'local[*]',
     'spark.driver.host': '127.0.0.1',
-    'spark.driver.memory': rig.scenario.orders > 100_000 ? '4g' : '1g',
+    'spark.driver.memory': heap,
     'spark.driver.extraClassPath': jars.join(delimiter),
-    'spark.driver.extraJavaOptions': `-Djava.io.tmpdir=${rig.folder} -XX:+UseParallelGC -Djol.skipHotspotSAAttach=true -Djol.skipDynamicAttach=true`,
+    'spark.driver.extraJavaOptions': `-Djava.io.tmpdir=${folder} -XX:+UseParallelGC -Djol.skipHotspotSAAttach=true -Djol.skipDynamicAttach=true`,
     'spark.serializer': 'org.apache.spark.serializer.KryoSerializer',
     'spark.sql.extensions': 'org.apache.spark.sql.hudi.HoodieSparkSessionExtension',
-    'spark.sql.warehouse.dir': join(rig.folder, 'warehouse'),
+    'spark.sql.warehouse.dir': join(folder, 'warehouse'),
     'spark.sql.parquet.outputTimestampType': 'TIMESTAMP_MICROS',
     'spark.ui.enabled': 'false',
     'spark.ui.showConsoleProgress': 'false',
-    ...Object.fromEntries(Object.entries(rig.bucket.s3aSettings).map(([key, value]) => [`spark.hadoop.${key}`, value])),
+    ...Object.fromEntries(Object.entries(bucket.s3aSettings).map(([key, value]) => [`spark.hadoop.${key}`, value])),
   };
-  const env = { JAVA_HOME: dirname(javaBin), SPARK_HOME: join(packages, 'pyspark'), SPARK_LOCAL_IP: '127.0.0.1' };
+  const env = {
+    ...bucket.access.env,
+    JAVA_HOME: dirname(javaBin),
+    SPARK_HOME: join(packages, 'pyspark'),
+    SPARK_LOCAL_IP: '127.0.0.1',
+  };
+  return { packages, settings, env };
+}
+
+export async function withSpark<Result>(rig: Rig, work: (spark: Spark) => Promise<Result>): Promise<Result> {
+  const heap = rig.scenario.orders > 100_000 ? '4g' : '1g';
+  const { packages, settings, env } = await localSpark(rig.bucket, rig.folder, heap);
   const driver = startDriver(rig, 'spark_peer.py', packages, [JSON.stringify(settings)], env);
   const url = (path: string): string => `s3a://${BUCKET}/${path}`;
   return work({

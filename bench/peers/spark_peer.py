@@ -24,5 +24,9 @@ def compact(url, options):
     spark.sql(f"call run_compaction(op => 'scheduleandexecute', path => '{url}', options => '{options}')").collect()
 
 
-serve(pid, save, compact)
+def sql(statement):
+    spark.sql(statement).collect()
+
+
+serve(pid, save, compact, sql)
 spark.stop()
