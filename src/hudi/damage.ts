@@ -7,7 +7,7 @@ export class DamagedFile extends LakejoinError {
     super(
       'fatal',
       `The lake file ${key} ${problem}.`,
-      'Run `lakejoin verify --repair` to write its rows again from Postgres. If the table reads a topic, restore the file, or run `lakejoin resync` with its name.',
+      'Run `lakejoin verify --repair` to write its rows again from Postgres. If the table reads a topic, restore the file, or run `lakejoin resync` with its name. If a job writes it, backfill the interval.',
       { ...options, summary: 'A lake file is missing or damaged.' },
     );
   }

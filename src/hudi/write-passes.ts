@@ -10,7 +10,7 @@ export interface Pass {
   readonly targets: readonly number[];
 }
 
-const META_BYTES = 200;
+export const META_BYTES = 200;
 /** For a file of this size, a statement of its own is the quicker way. */
 const LARGE_FILE_BYTES = 4e6;
 const PASS_BYTES = 32e6;

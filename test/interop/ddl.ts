@@ -7,12 +7,13 @@ import type { Row } from '../support/engines/driver.js';
 import { temporaryFolder } from '../support/folder.js';
 import type { Spark } from '../support/spark.js';
 import { types } from './column-types.js';
+import { overwrites } from './job-tables.js';
 import { expectSameRows, type Reader } from './reader.js';
 import type { RecordedTable } from './recording.js';
 import { emptyAsNull, shapes } from './table-shapes.js';
 
 /** The statements for tables of one recorded lake, cut at each `;` as an engine's shell would. */
-async function statementsFor(engine: string, database: string, tables: RecordedTable[]): Promise<string[]> {
+async function statementsFor(engine: string, database: string, tables: { url: string }[]): Promise<string[]> {
   const folder = await temporaryFolder();
   const config = {
     name: 'recorded',
@@ -33,7 +34,7 @@ async function metadataOf({ url }: RecordedTable): Promise<unknown> {
 
 /** These come last in a JVM, since they change its session. */
 export function ddlTests({ engine: hudi }: Reader, spark: () => Spark): void {
-  async function declare(engine: 'spark' | 'hive', database: string, tables: RecordedTable[]): Promise<void> {
+  async function declare(engine: 'spark' | 'hive', database: string, tables: { url: string }[]): Promise<void> {
     for (const statement of await statementsFor(engine, database, tables)) {
       await (engine === 'spark' ? spark().sql(statement) : spark().hive(statement));
     }
@@ -78,6 +79,12 @@ export function ddlTests({ engine: hudi }: Reader, spark: () => Spark): void {
         expect((await spark().hive(`show partitions ${name}`)).sort()).toEqual([...folders].sort());
       },
     );
+
+    test("a job's table, which has no key, reads through the statements for hive", async () => {
+      await declare('hive', 'jobs', [{ url: join((await overwrites()).kept, 'by_day') }]);
+      const rows = await select('jobs.by_day_rt where day = 29');
+      expect(rows.map(({ country }) => country)).toEqual(['DE', 'DE']);
+    });
 
     // Athena's Hudi is of this line.
     if (hudi !== 'Hudi 0.15') return;

@@ -14,7 +14,7 @@ const jobs = (query: string) => ({
 const selecting = (countries: string, more = '') =>
   jobs(`select unnest(${countries}) as country, sum(1) as total, {'tags': ['a']} as details ${more}`);
 
-const overwrites = once(async () => {
+export const overwrites = once(async () => {
   const rig = await OutputRig.create(selecting(`['DE', 'DE', 'FR']`), {}, await lastingFolder());
   const run = (day: string) => Promise.all(['by_day', 'whole'].map((job) => rig.run(day, {}, job)));
   await rig.run('2026-05-28', {}, 'by_day');

@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { shopSql } from '../../src/demo/shop.js';
+import { openPipeline } from '../../src/index.js';
 import { chooseIntervals, spell } from '../../src/jobs/backfill.js';
 import { DuckDBInstance } from '../../src/packages/duckdb.js';
 import { temporaryFolder } from '../support/folder.js';
@@ -131,6 +132,8 @@ test('with only jobs in the config, each command covers their tables or says why
   expect(failed.stderr).toMatch(/no such day[^]*go on with --from 2026-05-29/);
   expect(failed.code).not.toBe(0);
 
+  const pipeline = await openPipeline(join(rig.folder, 'lakejoin.yaml'));
+  expect([pipeline.tables, await pipeline.compact()]).toMatchObject([['t'], [{ table: 't', deletedFiles: 0 }]]);
   expect((await cli('compact --purge')).stdout).toBe('t: no logs to merge; deleted 1 old file.\n');
   expect((await cli('ddl --engine hive')).stdout).toContain(`PARTITION (\`year\` = '2026', \`month\` = '5'`);
   for (const [line, message] of [

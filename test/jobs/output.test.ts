@@ -69,6 +69,16 @@ describe('a run', () => {
       { total, s: { tags: ['a', null], sums: [total] }, m: { k: 1.5 }, year: 2026, month: 5, day: 28 },
     ]);
   });
+
+  test('stays within its memory with a result that is larger', async () => {
+    const query = `select range % 6 as part, repeat(md5(range::varchar), 32) as text from range(200000)`;
+    const rig = await OutputRig.create(daily(query, { partition_by: ['year', 'month', 'day', 'part'] }));
+    expect(await rig.run(MAY_28, { memoryBytes: 256e6 })).toMatchObject({ rows: 200_000 });
+    expect(await rig.files('t')).toHaveLength(6);
+    const counts =
+      'select count(distinct left(text, 32)) as texts, count(distinct _hoodie_record_key) as keys from t where ends_with(_hoodie_partition_path, part::varchar)';
+    expect(await queryLake(rig.config, counts)).toEqual([{ texts: 200_000, keys: 200_000 }]);
+  });
 });
 
 describe("another interval's rows", () => {

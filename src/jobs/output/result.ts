@@ -57,10 +57,10 @@ export async function readResult(db: Database, computed: Computed): Promise<Resu
   );
   refuseStrays(computed, partitions);
   refuseRecurrence(computed.job, partitions);
-  const same = partitionBy.map((name) => `r.${identifier(name)} is not distinct from p.${identifier(name)}`);
+  const same = partitionBy.map((name) => `_lj_r.${identifier(name)} is not distinct from _lj_p.${identifier(name)}`);
   const relation =
     partitions.length > 1
-      ? `(select r.*, _lj_target from ${rows} r join partitions p on ${same.join(' and ')})`
+      ? `(select _lj_r.*, _lj_target from ${rows} _lj_r join partitions _lj_p on ${same.join(' and ')})`
       : `(select *, 0 as _lj_target from ${rows})`;
   return { ...schema, partitions, relation };
 }
