@@ -39,6 +39,7 @@ test('a parameter is a value of the type that its place calls for', async () => 
   expect(await pages('where views > $least and views<$big and $on order by views limit $n')).toEqual(['b']);
   expect(await pages('where status = $status')).toEqual(['a']);
   expect(await pages("where status in ($status, '-') and views>=$n+$n*3")).toEqual(['b']);
+  expect(await pages('where left(status, $n * 4) = $status')).toEqual(['a']);
   expect(await pages('where seen < $since and seen = $since - $n and views < $code')).toEqual(['a']);
   expect(await pages('where seen >= $interval_start and seen < $interval_end')).toEqual(['b']);
   expect(await pages('where seen + interval $n day = make_date($year, $month, $day)')).toEqual(['a']);
@@ -82,6 +83,7 @@ test('a plan names the inputs, and refuses a wrong query without storage', async
   expect(() => refuseUnknownTables(config, found)).toThrow('There is no table "other"');
   const refusals: [string, string, object?][] = [
     ['select $absent', 'There is no parameter $absent'],
+    ['select ${year}', 'The SQL has ${'],
     ['select $1, ?', 'without a name'],
     ['select 1', '$year cannot be set', { year: '1' }],
     ['select 1; select 2', '2 statements'],

@@ -61,16 +61,16 @@ export async function bindParameters(db: Database, sql: string, parameters: Para
  */
 export async function settleTypes(db: Database, { tree, guesses }: BoundQuery): Promise<void> {
   const values = guesses.map(({ node }) => ({ ...node }));
-  const meantAsText = new Set<Expression>();
-  // With several open parameters, one whose type DuckDB cannot tell would hide those of the others.
-  for (const { node } of guesses) replace(node, constant('NULL_LITERAL', 'NULL'));
-  for (const { node } of guesses) {
-    replace(node, { class: 'PARAMETER', type: 'VALUE_PARAMETER', alias: '', identifier: '1' });
-    if (await wantsText(db, tree)) meantAsText.add(node);
-    replace(node, constant('NULL_LITERAL', 'NULL'));
-  }
-  for (const [index, { node, text }] of guesses.entries()) {
-    replace(node, meantAsText.has(node) ? constant('STRING', text) : values[index]!);
+  // One at a time, since a parameter whose type DuckDB cannot tell hides the types of all. The others are nulls at
+  // first, which sway no type, and then their values, since a null also makes null of an expression that it is in.
+  for (const standIn of [() => constant('NULL_LITERAL', 'NULL'), (index: number) => values[index]!]) {
+    for (const [index, { node }] of guesses.entries()) replace(node, standIn(index));
+    for (const [index, { node, text }] of guesses.entries()) {
+      if (values[index]!.class === 'CONSTANT') continue;
+      replace(node, { class: 'PARAMETER', type: 'VALUE_PARAMETER', alias: '', identifier: '1' });
+      if (await wantsText(db, tree)) values[index] = constant('STRING', text);
+      replace(node, standIn(index));
+    }
   }
 }
 
@@ -93,6 +93,7 @@ async function withMarkers(db: Database, sql: string, parameters: Parameters): P
   let done = 0;
   for (const [index, { start, word }] of tokens.entries()) {
     const next = tokens[index + 1];
+    if (word === '$' && next?.word === '{') throw mistake('The SQL has ${…}.', 'Write a parameter as $name.');
     if (word !== '$' || next?.start !== start + 1 || !/^[A-Za-z_]\w*$/.test(next.word)) continue;
     const name = next.word;
     if (!parameters.has(name)) {
