@@ -125,6 +125,7 @@ test("a query that asks for partitions outside its interval is refused, and one 
   );
   const refused = {
     'from hits where make_date(year, month, day) > $interval_start - interval 7 day': 'month=4/day=30',
+    'from (select max(hour) as last from hits where day = $day + 2) where last > 3': 'day=3',
     'from hits where year = $year and month = $month': 'month=5/day=2',
     [`with h as (from hits) from h a join h b using (n) where a.day = $day and b.day = $day + 1`]: 'day=2',
     [`from hits where ${today} and site in ('text', 'upload')`]: 'site=upload',

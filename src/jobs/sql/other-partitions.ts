@@ -69,16 +69,17 @@ async function findOtherPartition(
     from range(${from}, ${to}, interval 1 ${unit}) as _lj_times(_lj_time)
     ${fixed.map(({ name, list, place }) => `, unnest(${list}) with ordinality as ${place}_t(${name}, ${place})`).join('')}`;
   const conditions: string[] = [];
-  for (const { condition } of filters) conditions.push(`try(${await formatExpression(db, condition)})`);
+  for (const { condition } of filters) {
+    const sql = `try(${await formatExpression(db, condition)})`;
+    // One that does not bind here, such as an aggregate, says nothing of partitions.
+    if (await db.describe(`from (${candidates}) where ${sql}`).catch(() => undefined)) conditions.push(sql);
+  }
+  if (conditions.length === 0) return undefined;
   const isOther = [`_lj_time not between ${first} and ${last}`, ...fixed.map(({ place }) => `${place} > 1`)];
   const shown = [...where.map(([column]) => column), ...columns];
-  // A condition that does not bind is the query's to report.
-  const [found] = await db
-    .rows<Record<string, string | number>>(
-      `from (${candidates}) where (${isOther.join(' or ')}) and ${conditions.join(' and ')}
-       order by abs(epoch(_lj_time - ${first})), _lj_time limit 1`,
-    )
-    .catch(() => []);
+  const [found] = await db.rows<Record<string, string | number>>(`
+    from (${candidates}) where (${isOther.join(' or ')}) and ${conditions.join(' and ')}
+    order by abs(epoch(_lj_time - ${first})), _lj_time limit 1`);
   return found && shown.map((it) => `${it}=${found[it]}`).join('/');
 }
 
