@@ -74,7 +74,7 @@ function tableText({ name, settings, notes }: Proposal): string {
   return [...notes.map(comment), entry({ [name]: written })].join('\n');
 }
 
-function entry(value: object): string {
+export function entry(value: object): string {
   const document = new Document(value);
   visit(document, {
     Seq: (_, list) => void (list.flow = list.items.every(isScalar)),
@@ -82,7 +82,7 @@ function entry(value: object): string {
   return document.toString({ lineWidth: 0, flowCollectionPadding: false, singleQuote: true }).trimEnd();
 }
 
-function comment(text: string): string {
+export function comment(text: string): string {
   return `# ${oneLine(text)}`;
 }
 

@@ -101,7 +101,7 @@ function checkOptions(options: InitOptions, folder: string): void {
   }
 }
 
-function checkValue(subject: string, check: () => unknown): void {
+export function checkValue(subject: string, check: () => unknown): void {
   try {
     check();
   } catch (error) {
@@ -125,7 +125,7 @@ function connectionOf({ postgres }: InitOptions, env: Environment): { url: strin
 }
 
 /** Relative if lakejoin is installed in the project, so that the line holds for everyone who has the project. */
-function schemaReference(folder: string): string {
+export function schemaReference(folder: string): string {
   const path = relative(folder, SCHEMA_FILE);
   return /^(\.\.\/)*node_modules\//.test(path) ? `./${path}` : pathToFileURL(SCHEMA_FILE).href;
 }

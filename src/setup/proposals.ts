@@ -17,7 +17,7 @@ const PRECOMBINE = 'operation_ts';
 const LONGEST_NAME = 120;
 
 /** Hands out names that Hudi takes, and that differ in more than case. */
-class Names {
+export class Names {
   readonly #taken = new Set(['__proto__']);
 
   take(wish: string): string {
