@@ -1,18 +1,18 @@
+import type { Config } from '../config/config.js';
 import type { Database } from '../duckdb/database.js';
-import type { Host } from '../host.js';
 import { Queries } from '../pipeline/blueprint.js';
 import { withScratchDatabase } from '../pipeline/scratch-database.js';
 import type { CheckReport } from './check.js';
 import { Findings } from './findings.js';
 
 /** Checks the SQL of a config that has loaded. It connects to nothing, reads no secret, and starts no user's program. */
-export async function checkOffline(host: Host): Promise<CheckReport> {
-  const findings = new Findings(host.stop);
-  await withScratchDatabase(host.config.memoryBytes, host.stop, (db) => checkSql(db, host, findings));
+export async function checkOffline(config: Config, stop: AbortSignal): Promise<CheckReport> {
+  const findings = new Findings(stop);
+  await withScratchDatabase(config.memoryBytes, stop, (db) => checkSql(db, config, findings));
   return { ok: findings.all.every(({ status }) => status !== 'problem'), findings: findings.all, preview: null };
 }
 
-async function checkSql(db: Database, { config }: Host, findings: Findings): Promise<void> {
+async function checkSql(db: Database, config: Config, findings: Findings): Promise<void> {
   const { tables, topicTables, streams, jobs } = config;
   await Queries.parse(db, config, (problem) => findings.fail('queries', problem));
   for (const table of topicTables) {

@@ -20,7 +20,7 @@ test("a browser shows each job's doc and runs, and each rule for jobs fires for 
   const jobs = { counts: { ...job, doc: DOC, sla: '6h' }, broken, after: { ...broken, wait_for: 'broken' } };
   const pipeline = await TestPipeline.create({ storage: 'minio', config: { jobs } });
   const watch = await Watch.of(pipeline);
-  pipeline.start();
+  const service = pipeline.start();
   await expect
     .poll(() => watch.metrics(), PATIENT)
     .toMatchObject({
@@ -28,6 +28,9 @@ test("a browser shows each job's doc and runs, and each rule for jobs fires for 
       'lakejoin_job_attempts_total{name="broken",outcome="failed"}': 1,
       'lakejoin_table_partitions{table="counts"}': 2,
     });
+
+  // It was overdue from the start, and waited for the first load.
+  expect(service.output).not.toContain('missed its SLA');
 
   const browser = await launchBrowser();
   onTestFinished(() => browser.close());

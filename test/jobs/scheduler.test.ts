@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { getPriority } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -146,4 +146,22 @@ test('the library, given an object, runs a job once its table has caught up', as
     rows.push(...batch.toArray().map((row) => row.is_same));
   }
   expect([rows, await pipeline.start()]).toEqual([[true], { phase: 'streaming' }]);
+});
+
+test('a Spark job that hangs holds up no DuckDB job, and ends with the service', async () => {
+  const job = { ...BY_DAY, start: daysAgo(1), query: 'select 1 as n' };
+  const rig = await JobsRig.create({
+    spark: { submit: './submit' },
+    jobs: { slow: { ...job, engine: 'spark' }, quick: { ...job, wait_for: 'visits' } },
+  });
+  writeFileSync(join(rig.folder, 'submit'), `#!/bin/sh\n: > '${rig.folder}/submitted'\nexec sleep 1000\n`, {
+    mode: 0o755,
+  });
+  const service = rig.start();
+  await service.waitFor('Spark started', async () => existsSync(join(rig.folder, 'submitted')));
+  await rig.deliver(daysAgo(1), '1');
+  await service.waitFor('the other job ran', async () => (await rig.record('quick'))!.done.length > 0);
+  expect(await service.stop()).toBe(0);
+  expect(await rig.record('slow')).toMatchObject({ runs: [{ outcome: 'interrupted' }], retries: [], running: null });
+  await expect.poll(() => attemptsOf(rig), PATIENT).toEqual([]);
 });

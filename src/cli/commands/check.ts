@@ -1,25 +1,36 @@
+import { loadConfig } from '../../config/load.js';
 import type { Preview } from '../../pipeline/preview.js';
 import type { CheckReport } from '../../setup/check.js';
 import type { Finding } from '../../setup/findings.js';
 import { oneLine } from '../../text.js';
-import { type GlobalOptions, print, withAllDuties } from '../environment.js';
+import { type GlobalOptions, print, stopSignal, withAllDuties } from '../environment.js';
 import { counted } from '../wording.js';
 
 const MARKS = { ok: 'ok', warning: 'warn', problem: 'FAIL', skipped: 'skip' } as const;
 const [MARK_WIDTH, SUBJECT_WIDTH] = [6, 13];
 
-export function check(options: GlobalOptions & { sql?: boolean; offline?: boolean }): Promise<void> {
-  return withAllDuties(options, async (duties) => {
-    const report = options.offline
-      ? await (await import('../../setup/check-offline.js')).checkOffline(duties)
-      : await (await import('../../setup/check.js')).checkPipeline(duties);
-    const problems = report.findings.filter(({ status }) => status === 'problem');
-    if (options.sql) console.log(scriptFor(problems));
-    else print(options, report, (it) => describeReport(it, problems));
-    // A script that solves everything is a success, so that it can be piped.
-    if (options.sql ? problems.every(({ sql }) => sql?.length) : report.ok) return;
-    process.exitCode = problems.some(({ kind }) => kind === 'config') ? 2 : 1;
-  });
+interface CheckOptions extends GlobalOptions {
+  readonly sql?: boolean;
+  readonly offline?: boolean;
+}
+
+export async function check(options: CheckOptions): Promise<void> {
+  if (options.offline) {
+    const [stop, config] = [stopSignal(), await loadConfig(options.config)];
+    return conclude(options, await (await import('../../setup/check-offline.js')).checkOffline(config, stop));
+  }
+  await withAllDuties(options, async (duties) =>
+    conclude(options, await (await import('../../setup/check.js')).checkPipeline(duties)),
+  );
+}
+
+function conclude(options: CheckOptions, report: CheckReport): void {
+  const problems = report.findings.filter(({ status }) => status === 'problem');
+  if (options.sql) console.log(scriptFor(problems));
+  else print(options, report, (it) => describeReport(it, problems));
+  // A script that solves everything is a success, so that it can be piped.
+  if (options.sql ? problems.every(({ sql }) => sql?.length) : report.ok) return;
+  process.exitCode = problems.some(({ kind }) => kind === 'config') ? 2 : 1;
 }
 
 function describeReport({ findings, preview }: CheckReport, problems: readonly Finding[]): string {

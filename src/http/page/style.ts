@@ -44,7 +44,6 @@ header p { margin-left: auto; }
 .notice { border-color: var(--blue); border-left-width: 5px; }
 .job { display: grid; gap: 6px; }
 .job header { margin-bottom: 0; }
-.job table { table-layout: fixed; }
 .doc { white-space: pre-line; }
 .remark { padding-left: 10px; border-left: 3px solid var(--amber); }
 progress { width: 100%; height: 18px; accent-color: var(--blue); }

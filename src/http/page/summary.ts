@@ -41,7 +41,9 @@ export function load({ status: { isLoading, copy, watermark } }: View): Content 
 
 export function figures({ status, monitor }: View): Content {
   if (!monitor.duties.postgres) return null;
-  const { lag, watermark, position, slot, isSourceUp, disk, tables } = status;
+  const { lag, watermark, position, slot, isSourceUp, disk } = status;
+  // The rows of jobs' tables are not counted.
+  const tables = status.tables.filter(({ name }) => status.jobs.every(({ table }) => table !== name));
   const unasked = isSourceUp === false ? 'Postgres does not answer' : 'Asking Postgres';
   const rows = tables.every((it) => it.rows !== null) ? sum(tables, (it) => it.rows!) : null;
   const bytes = tables.every((it) => it.storage) && `, ${formatBytes(sum(tables, (it) => it.storage!.bytes))}`;

@@ -24,7 +24,8 @@ export interface Seat {
   readonly job: JobConfig;
   record: JobRecord;
   lookout: Lookout;
-  isResting: boolean;
+  /** It has nothing to run, and waits for no table that may be about to catch up. */
+  isIdle: boolean;
   /** Why its ledger could not be read when that was last tried. */
   unreadable: string | undefined;
   /** When the ledger was last asked, and when it or an attempt last brought news. */
@@ -57,7 +58,7 @@ export class Desk {
       return {
         job,
         record: { ...record, outbox: outbox.map((letter) => ({ ...letter, at: now })) },
-        ...{ lookout: newLookout(now), isResting: false, unreadable: undefined, readAt: 0, changedAt: now },
+        ...{ lookout: newLookout(now), isIdle: false, unreadable: undefined, readAt: 0, changedAt: now },
         reads: new PQueue({ concurrency: 1 }),
       };
     });
@@ -87,7 +88,7 @@ export class Desk {
     if (from !== undefined) {
       seat.changedAt = Date.now();
       for (const other of this.seats.filter((it) => this.upstreamOf(it).includes(seat))) {
-        Object.assign(other, { lookout: afterNews(other.lookout, from), isResting: false });
+        Object.assign(other, { lookout: afterNews(other.lookout, from), isIdle: false });
       }
     }
     const jobs = this.seats.map((it) => it.record);

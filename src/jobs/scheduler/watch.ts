@@ -11,7 +11,7 @@ const SETTLED_READ_MS = 600_000;
 const UPKEEP_MS = 60_000;
 
 export async function watchForEver(desk: Desk, seat: Seat): Promise<void> {
-  const isIdle = (): boolean => desk.seats.every(({ isResting }) => isResting);
+  const isIdle = (): boolean => desk.seats.every((it) => it.isIdle);
   const isToBeJudged = (now: number): boolean => now >= judgementAt(seat.job, seat.record, isIdle());
   for (;;) {
     await desk.until((now) => isToBeJudged(now) || now >= nextReadAt(seat));

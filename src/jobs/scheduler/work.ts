@@ -7,35 +7,41 @@ import { attemptInChild } from './child.js';
 import { afterHit, afterMiss, closedSpans, decide, pollMs } from './decide.js';
 import type { Desk, Seat } from './desk.js';
 import { afterAttempt, beforeAttempt } from './history.js';
-import { findMiss } from './inputs.js';
+import { findMiss, type Miss } from './inputs.js';
 import { intervalsOutside, spanOver } from './spans.js';
+
+interface Rest {
+  /** When there may be more to do. */
+  readonly until: number;
+  readonly lastMiss: Miss | undefined;
+}
 
 export async function workForEver(desk: Desk, seat: Seat): Promise<void> {
   for (;;) {
-    const until = await workUntilRest(desk, seat, Infinity);
+    const { until, lastMiss } = await workUntilRest(desk, seat, Infinity);
     const { lookout, record } = seat;
     const hasNews = (): boolean => seat.lookout !== lookout || seat.record.retries.length < record.retries.length;
-    seat.isResting = true;
+    seat.isIdle = !lastMiss?.holdsLater;
     await desk.until((now) => now >= until || hasNews());
-    seat.isResting = false;
+    seat.isIdle = false;
   }
 }
 
-/** Runs what is due by `horizon` and ready. Gives the time at which there may be more. */
-export async function workUntilRest(desk: Desk, seat: Seat, horizon: number): Promise<number> {
+/** Runs what is due by `horizon` and ready. */
+export async function workUntilRest(desk: Desk, seat: Seat, horizon: number): Promise<Rest> {
   const { job } = seat;
-  let reason: string | undefined;
+  let lastMiss: Miss | undefined;
   while (!seat.unreadable) {
     desk.closed.throwIfAborted();
     const [step, lookout] = decide(desk.situationOf(seat, horizon), seat.lookout, Date.now());
     seat.lookout = lookout;
     if (step.kind === 'rest') {
-      noteWaiting(desk, seat, reason);
-      return step.until;
+      noteWaiting(desk, seat, lastMiss?.reason);
+      return { until: step.until, lastMiss };
     }
     const miss = step.kind === 'look' && (await findMiss(desk.context, job, step.interval));
     if (miss) {
-      reason = miss.reason;
+      lastMiss = miss;
       seat.lookout = afterMiss(seat.lookout, step.interval, miss.holdsLater);
       continue;
     }
@@ -43,7 +49,7 @@ export async function workUntilRest(desk: Desk, seat: Seat, horizon: number): Pr
     await desk.lanes[job.engine].add(() => attempt(desk, seat, step.interval));
   }
   desk.update(seat, { ...seat.record, waiting: seat.unreadable });
-  return Date.now() + pollMs(0);
+  return { until: Date.now() + pollMs(0), lastMiss };
 }
 
 /** A short pass may ask about nothing, and then the last reason stands for as long as an interval is open. */
