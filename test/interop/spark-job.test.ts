@@ -122,23 +122,25 @@ test("Spark's result for a table with logs and three datasets on S3 is DuckDB's,
         prices: { url: `s3://${Bucket}/raw/prices`, partitioning: '@monthly' },
         refunds: { url: join(datasets, 'refunds'), partitioning: '@daily' },
       },
-      jobs: { duckdb_job: job('duckdb'), spark_job: job('spark') },
       spark: {
         ...spark,
         conf: {
           ...spark.conf,
-          // Under this provider only these settings let Spark in, so they prove that secrets reach it.
+          // Only this secret lets Spark in, which proves that it arrives, also beside one with quotes.
           [`spark.hadoop.fs.s3a.bucket.${Bucket}.aws.credentials.provider`]:
             'org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider',
           [`spark.hadoop.fs.s3a.bucket.${Bucket}.secret.key`]: '${AWS_SECRET_ACCESS_KEY}',
-          'spark.hadoop.fs.s3a.secret.key': `it's "wrong"`,
+          'spark.unused.token': `it's "quoted"`,
         },
       },
     },
   });
+  vi.stubEnv('SPARK_SUBMIT_OPTS', '-Dspark.hadoop.fs.s3a.secret.key=wrong');
   await pipeline.sync();
   await pipeline.sync("update sites set fee = 0 where owner = 'owner 1'; delete from sites where host like 'site-1%'");
   expect((await pipeline.files('sites')).some((path) => path.includes('.log.'))).toBe(true);
+  // Only now, or those runs would have run the jobs too.
+  await pipeline.configure({ jobs: { duckdb_job: job('duckdb'), spark_job: job('spark') } });
   const scratch = `lake/.lakejoin/${pipeline.config.name}.spark/`;
   const [killed, running] = [`${scratch}1000-killed/`, `${scratch}${Date.now() + 1e9}-running/part-0.parquet`];
   for (const Key of [`${killed}_temporary/0/`, `${killed}part-0.parquet`, running]) {
