@@ -37,6 +37,10 @@ export function openTables(
       throw new LakejoinError('config', message, 'Spell the name as its folder is spelled, each time.');
     }
     const table = FOLDER_NAME.test(name) ? await HudiTable.open(store, name) : undefined;
+    if (!table && config.datasets.some((dataset) => sameName(dataset.name, name))) {
+      const remedy = 'To try a query on it, run a job into a scratch table with `lakejoin backfill --set`.';
+      throw new LakejoinError('config', `${name} is a dataset, which only jobs can read.`, remedy);
+    }
     if (!table && !configured.includes(name)) throw unknownTable(store.url, name, [...configured, ...otherNames]);
     if (table) checkReadable(table);
     if (!table?.lastInstant) {
