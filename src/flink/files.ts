@@ -2,7 +2,7 @@
 import { Document, isScalar, visit } from 'yaml';
 import { comment, escaped } from '../setup/config-text.js';
 import { oneLine } from '../text.js';
-import { readType } from './connectors/kafka.js';
+import { inMicroseconds } from './connectors/postgres.js';
 import type { Draft, Output } from './draft.js';
 import { duckdbType, STRING, type Type } from './types.js';
 
@@ -60,7 +60,7 @@ export function configText(
     ]),
     functions: [...functions.values()].map(({ name, returns }) => [
       name,
-      { module: modulePath(name), returns: typeText(readType(returns ?? STRING)) },
+      { module: modulePath(name), returns: typeText(inMicroseconds(returns ?? STRING)) },
     ]),
     tables: section('tables'),
     streams: section('streams'),

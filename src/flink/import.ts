@@ -13,7 +13,7 @@ import { escaped } from '../setup/config-text.js';
 import { checkValue, schemaReference } from '../setup/init.js';
 import { oneLine } from '../text.js';
 import { Draft } from './draft.js';
-import { configText, modulePath, queryPath, queryText } from './files.js';
+import { configText, modulePath, queryPath, queryText, tidied } from './files.js';
 import { describe, Refusal } from './refusal.js';
 import type { Leftovers } from './report.js';
 import { Job } from './syntax/job.js';
@@ -118,10 +118,11 @@ export async function draftFiles(
       );
     }
     const whole = configText(draft, header, keywords, ({ sql }) => ({ query: escaped(sql) }));
+    const config = await checkConfig(new ConfigDocument(undefined, whole), resolve(folder), report.variables);
     await verify(
       db,
-      await checkConfig(new ConfigDocument(undefined, whole), resolve(folder), report.variables),
-      outputs,
+      config,
+      outputs.map((it) => ({ ...it, sql: tidied(it.sql, keywords) })),
     );
   } catch (error) {
     throw error instanceof Refusal ? refusalError(error, sources) : error;

@@ -7,7 +7,7 @@ export interface Place {
 export interface Problem extends Place {
   readonly text: string;
   /** It is a time that only Flink has. That does no harm where it goes unused, or into the ordering column. */
-  readonly isClock?: boolean;
+  readonly clock?: 'op_ts' | 'processing';
 }
 
 /** What cannot be translated. */
@@ -17,12 +17,12 @@ export class Refusal extends Error {
   }
 
   get isClock(): boolean {
-    return this.problems.every((problem) => problem.isClock);
+    return this.problems.every((problem) => problem.clock);
   }
 }
 
-export function refuse({ file, line }: Place, text: string, isClock = false): never {
-  throw new Refusal([{ file, line, text, isClock }]);
+export function refuse({ file, line }: Place, text: string, clock?: Problem['clock']): never {
+  throw new Refusal([{ file, line, text, clock }]);
 }
 
 export function attempt<Result>(work: () => Result): Result | Refusal {

@@ -103,6 +103,13 @@ test("Hudi's options give the key and the partitions, and a column of data stays
   expect(files.get('tables/b.sql')).toContain('cast(a.id as bigint) as operation_ts');
 });
 
+test('a precombine field from the time of processing becomes the ordering column', async () => {
+  const { config, files } = await draft(`${cdc('a', COLUMNS)}${hudi('b', `ts TIMESTAMP(3), ${COLUMNS}`)}
+    INSERT INTO b SELECT PROCTIME(), * FROM a`);
+  expect(config.tables.b.precombine).toBe('ts');
+  expect(files.get('tables/b.sql')).toMatch(/select\s+a\.id,\s+a\.s\s+from a\n$/);
+});
+
 test("Kafka's start mode, group and handling of errors carry over", async () => {
   expect((await streamWith({ 'scan.startup.mode': 'latest-offset' })).config.topics.a.start).toBe('latest');
   const options = { 'scan.startup.mode': undefined, 'properties.group.id': 'old', 'json.ignore-parse-errors': 'true' };

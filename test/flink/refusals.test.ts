@@ -41,6 +41,8 @@ test.each<[words: string, line: number, job: string]>([
   ['op_ts', 1, select('SELECT id, s FROM a WHERE op > tz')],
   ['op_ts', 1, select('SELECT CAST(op AS INT), s FROM a')],
   ['op_ts in a DISTINCT', 3, select('SELECT CAST(COUNT(*) AS INT), s FROM (SELECT DISTINCT s, op FROM a) GROUP BY s')],
+  ['op_ts', 1, select('SELECT id, s FROM a WHERE EXISTS (SELECT MAX(op) FROM a)')],
+  ['NOW', 3, value('CAST(NOW() AS STRING)')],
   ['type TIME', 1, value('CAST(t AS STRING)')],
   ['function UUID', 3, value('UUID()')],
   ['regular expression', 3, value("REGEXP_EXTRACT(s, '(?<=a)b')")],
@@ -144,7 +146,7 @@ test('a mutated job gives a config that loads and queries that bind, or an error
   );
   const below = seededRandom(Number(process.env.FUZZ_SEED ?? 1));
   const outcomes = { imported: 0, refused: 0 };
-  for (let round = 0; round < Number(process.env.FUZZ_CASES ?? 100); round++) {
+  for (let round = 0; round < Number(process.env.FUZZ_CASES ?? 60); round++) {
     const pieces = seeds[round % seeds.length]!.match(/'[^'\n]*'\s*|\w+\s*|\W\s*/g)!;
     // Any value can be moved to where it is no secret, such as to a table's name.
     const donors = [

@@ -44,7 +44,9 @@ export function hudiSink(
   const [given, partitionBy] = [listed(table.key, 'recordkey'), listed(table.partitionBy, 'partitionpath')];
   const key = given.length === 0 && has('uuid') ? ['uuid'] : given;
   const field = options.get(...PRECOMBINE) ?? (has('ts') ? 'ts' : 'no_precombine');
-  const ordering = clocks.has(field) ? field : [...clocks.keys()][0];
+  const ordering = clocks.has(field)
+    ? field
+    : [...clocks].find(([, { problems }]) => problems.every(({ clock }) => clock === 'op_ts'))?.[0];
   const payload = options.get('payload.class', 'write.payload.class');
   const [name] = all(
     () => locate(draft, table, options),

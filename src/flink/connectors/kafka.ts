@@ -59,11 +59,11 @@ function layoutOf(draft: Draft, table: Table): Layout {
 }
 
 /** The type as JSON holds it. */
-export function readType(type: Type): Type {
+function readType(type: Type): Type {
   return mapLeaves(inMicroseconds(type), (leaf) => (leaf.kind === 'bytes' ? STRING : leaf));
 }
 
-export function decoded(sql: string, type: Type, site: Site): Value {
+function decoded(sql: string, type: Type, site: Site): Value {
   return convertNested({ sql, type: readType(type) }, type, site, (value, to) =>
     to.kind === 'bytes' ? { sql: `from_base64(${value.sql})`, type: to } : convertLeaf(value, to, site),
   );

@@ -59,7 +59,7 @@ export function postgresSource(draft: Draft, table: Table): Source & { readonly 
         refuse(
           at,
           'op_ts is translated only as the ordering column of a Hudi table, which it cannot also filter, join, group or partition.',
-          true,
+          'op_ts',
         );
       return constants.has(key) ? text(constants.get(key)!) : undefined;
     },

@@ -50,13 +50,13 @@ export function convertNested(given: Value, to: Type, site: Site, leaf: Conversi
       to.fields.map(({ name }) => name),
       parts,
     );
-    if (value.parts) return row;
+    if (value.parts && !value.presence) return row;
     const isSame = to.fields.every(
       ({ name }, index) => name === from.fields[index]!.name && parts[index]!.sql === fieldOf(value, index).sql,
     );
-    return isSame
-      ? { ...value, type: to }
-      : { sql: `case when ${operand(value)} is not null then ${row.sql} end`, type: to };
+    if (isSame) return { ...value, type: to };
+    const presence = value.presence ?? `${operand(value)} is not null`;
+    return { sql: `case when ${presence} then ${row.sql} end`, type: to, parts, presence };
   }
   if (from.kind === 'array' && to.kind === 'array') {
     if (value.parts) return arrayOf(value.parts.map((part) => inner(part, to.item)));

@@ -117,7 +117,11 @@ function column(node: Node, scope: Scope, site: Site): Value {
 }
 
 function refuseClock(at: Token): never {
-  refuse(at, `${at.text.toUpperCase()} is not translated: a result must not depend on when it is computed.`, true);
+  refuse(
+    at,
+    `${at.text.toUpperCase()} is not translated: a result must not depend on when it is computed.`,
+    'processing',
+  );
 }
 
 function field(given: Value, name: string, site: Site): Value {

@@ -18,6 +18,8 @@ import { loose, operand, plainCast, requireUtc, type Site, type Value } from './
 
 type Decimal = TypeOf<'decimal'>;
 
+const LONG_DECIMALS =
+  'A step of decimal arithmetic that needs more than 38 digits is an error, where Flink rounds or gives null.';
 const LEAST_SCALE = 6;
 /** DuckDB does not widen a result past this by itself. */
 const SHORT_DIGITS = 18;
@@ -48,6 +50,7 @@ export function arithmetic(sign: string, left: Value, right: Value, site: Site):
 }
 
 function decimalArithmetic(sign: string, a: Value, x: Decimal, b: Value, y: Decimal, site: Site): Value {
+  if (sign === '/' || x.precision + y.precision >= MOST_DIGITS) site.note(LONG_DECIMALS);
   if (sign === '/') {
     const scale = Math.max(LEAST_SCALE, x.scale + y.precision + 1);
     return quotient(a, x.scale, b, y.scale, fitted(x.precision - x.scale + y.scale + scale, scale));

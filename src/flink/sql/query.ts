@@ -2,6 +2,7 @@ import { identifier } from '../../duckdb/quote.js';
 import { all, attempt, each, type Place, Refusal, refuse } from '../refusal.js';
 import { nameOf, syntaxError } from '../syntax/tokens.js';
 import { child, find, has, type Node } from '../syntax/tree.js';
+import { AGGREGATES } from './builtins.js';
 import { unify } from './casts.js';
 import { condition, expression, naturalName } from './expressions.js';
 import { fromClause, renamed } from './from.js';
@@ -130,6 +131,13 @@ function select(node: Node, outer: Scope, catalog: Catalog, operator: string): S
     () => grouping(child(node, 'GroupByClause'), scope),
     () => filter('HavingClause', 'having'),
   );
+  // Without GROUP BY, an aggregate that is left out may be all that makes one row of many.
+  const omitted = items.map(({ value }) => value).find((value) => value instanceof Refusal);
+  const hasAggregate = head.tokens.some(
+    ({ word }, index) => AGGREGATES.has(word) && head.tokens[index + 1]?.word === '(',
+  );
+  if (omitted && hasAggregate && !child(node, 'GroupByClause'))
+    throw new Refusal(omitted.problems.map((it) => ({ ...it, clock: undefined })));
   return { operator, isDistinct, items, clauses: [from, ...clauses].filter(Boolean) };
 }
 

@@ -12,6 +12,8 @@ export interface Value {
   readonly constant?: string;
   /** The fields of `ROW(...)`, or the items of `ARRAY[...]`. */
   readonly parts?: readonly Value[];
+  /** For a row with `parts` that may be null, the condition that it is not. Its parts are then null too. */
+  readonly presence?: string;
   /** The column of a source that it hands on unchanged. */
   readonly origin?: object;
 }
