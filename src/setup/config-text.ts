@@ -74,7 +74,7 @@ function tableText({ name, settings, notes }: Proposal): string {
   return [...notes.map(comment), entry({ [name]: written })].join('\n');
 }
 
-export function entry(value: object): string {
+function entry(value: object): string {
   const document = new Document(value);
   visit(document, {
     Seq: (_, list) => void (list.flow = list.items.every(isScalar)),
