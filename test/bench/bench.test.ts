@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Lakejoin } from '../../bench/lakejoin.js';
 import { Rig } from '../../bench/rig.js';
 import { execute } from '../../src/demo/programs.js';
+import { temporaryFolder } from '../support/folder.js';
 
 test('the benchmark judges a catch-up, checks its table, and saves what MinIO counted', async () => {
   const folder = await mkdtemp(join(tmpdir(), 'lakejoin-bench-test-'));
@@ -22,6 +23,16 @@ test('the benchmark judges a catch-up, checks its table, and saves what MinIO co
       expect(sample[figure], figure).toBeGreaterThan(0);
     }
   }
+});
+
+test("the benchmark checks a job's result, and counts its reads of other days", async () => {
+  const file = join(await temporaryFolder(), 'bench.json');
+  const options = ['--rows=job', '--requests=10k', '--runs=1', '--peers=none', `--json=${file}`];
+
+  const { stdout } = await execute(process.execPath, ['--import=tsx', 'bench/main.ts', ...options]);
+
+  expect(stdout).toMatch(/reads of other days' files +preview-stats 10K +0 +≤ 0 +met/);
+  expect(JSON.parse(await readFile(file, 'utf8')).trials[0].runs[0].job.bytesRead).toBeGreaterThan(0);
 });
 
 test('one stale value in any table of a workload fails the check', async () => {
