@@ -117,11 +117,13 @@ export class S3Store implements Store {
     return sortedByKey(objects);
   }
 
-  async delete(keys: readonly string[]): Promise<void> {
+  async delete(keys: readonly string[], { folders }: ListOptions = {}): Promise<void> {
     const action = `delete from ${this.url}`;
     const batched = keys
       .filter((key) => !UNSAFE_IN_XML.test(key))
-      .map((key) => ({ Key: key.endsWith('/') ? this.#prefix + checkedPrefix(key) : this.#object(key).Key }));
+      .map((key) => ({
+        Key: folders && key.endsWith('/') ? this.#prefix + checkedPrefix(key) : this.#object(key).Key,
+      }));
     for (let start = 0; start < batched.length; start += KEYS_PER_DELETE) {
       const Delete = { Objects: batched.slice(start, start + KEYS_PER_DELETE), Quiet: true };
       await this.#requests.run(action, 'normalMs', async ({ client, options }) => {

@@ -22,7 +22,7 @@ export interface ListOptions {
   readonly shallow?: boolean;
   /** Only keys that sort after this one. */
   readonly after?: string;
-  /** Also the empty objects that Hadoop stores for folders on S3. Their keys end in `/`, and only `delete` takes them. */
+  /** Also the empty objects that Hadoop stores for folders on S3. Their keys end in `/`. `delete` takes them with this option. */
   readonly folders?: boolean;
 }
 
@@ -59,7 +59,7 @@ export interface Store {
   list(prefix: string, options?: ListOptions): Promise<ListedObject[]>;
 
   /** Deletes in no particular order. An absent key is no error. */
-  delete(keys: readonly string[]): Promise<void>;
+  delete(keys: readonly string[], options?: Pick<ListOptions, 'folders'>): Promise<void>;
 
   close(): void;
 }

@@ -56,7 +56,7 @@ async function sweep(store: Store, root: string, own: string): Promise<void> {
     .map(({ key }) => key)
     .filter((key) => key.startsWith(root + own) || parseInt(key.slice(root.length)) < Date.now());
   await store.delete(keys.filter((key) => key.endsWith(`/${SUCCESS}`)));
-  await store.delete(keys);
+  await store.delete(keys, { folders: true });
 }
 
 function incomplete(): LakejoinError {
