@@ -1,8 +1,12 @@
 import type { Message, Reject } from '../kafka/message.js';
 import type { EventPlan } from './bind.js';
+import type { Checker } from './json/checker.js';
+import { type Checked, valueOf } from './json/checking.js';
 import { Misfit } from './json/misfit.js';
-import type { JsonReader } from './json/reader.js';
 import { ByteWriter } from './json/writer.js';
+
+const TOMBSTONE = new Misfit('is a tombstone: it has no value');
+const NOTHING = Buffer.alloc(0);
 
 /** Some messages, checked against their topic's types. Each is known by its index. */
 export class Batch {
@@ -13,25 +17,22 @@ export class Batch {
   readonly #spansEach: number;
   readonly #envelopes: string[] = [];
 
-  constructor(
+  private constructor(
     readonly messages: readonly Message[],
     { envelope }: EventPlan,
-    reader: JsonReader,
+    checked: Checked,
   ) {
-    this.#spansEach = reader.watched * 2;
-    this.#spans = new Int32Array(messages.length * this.#spansEach);
+    this.#spans = checked.spans;
+    this.#spansEach = checked.spans.length / messages.length;
     messages.forEach((message, index) => {
-      try {
-        if (!message.value) throw new Misfit('is a tombstone: it has no value');
-        if (envelope.length > 0)
-          this.#envelopes[index] = envelope.map((it) => `"${it.name}":${it.json(message)},`).join('');
-        this.values.push(reader.readObject(message.value, this.#spans, index * this.#spansEach));
-      } catch (error) {
-        if (!(error instanceof Misfit)) throw error;
-        this.values.push(undefined);
-        this.reject(index, `The message ${error.message}`, `The message ${error.summary}`);
-      }
+      const misfit = message.value ? (this.#wrap(message, index, envelope) ?? checked.misfits.get(index)) : TOMBSTONE;
+      this.values.push(misfit ? undefined : valueOf(checked, index));
+      if (misfit) this.reject(index, `The message ${misfit.message}`, `The message ${misfit.summary}`);
     });
+  }
+
+  static async check(messages: readonly Message[], plan: EventPlan, checker: Checker): Promise<Batch> {
+    return new Batch(messages, plan, await checker.check(messages.map(({ value }) => value ?? NOTHING)));
   }
 
   /** The texts have no final stop. */
@@ -72,6 +73,17 @@ export class Batch {
     }
     feed.ascii(']');
     return feed.take();
+  }
+
+  #wrap(message: Message, index: number, envelope: EventPlan['envelope']): Misfit | undefined {
+    try {
+      if (envelope.length > 0)
+        this.#envelopes[index] = envelope.map((it) => `"${it.name}":${it.json(message)},`).join('');
+      return undefined;
+    } catch (error) {
+      if (error instanceof Misfit) return error;
+      throw error;
+    }
   }
 }
 

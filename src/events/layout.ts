@@ -4,7 +4,7 @@ import { cellsOf, readStrings } from '../query/formats/vectors.js';
 import type { Batch } from './batch.js';
 import type { BoundQuery } from './bind.js';
 import { integersOf } from './bridge.js';
-import type { JsonReader } from './json/reader.js';
+import type { Checker } from './json/checker.js';
 import { memberStart } from './json/slot.js';
 import { type JsonNames, spellingOf } from './json/spelling.js';
 import { ByteWriter } from './json/writer.js';
@@ -19,13 +19,13 @@ export class Layout {
   /** Whether the output is the message itself. */
   readonly #isWhole: boolean;
 
-  constructor({ columns, plan: { copying, shape } }: BoundQuery, names: JsonNames, reader: JsonReader) {
+  constructor({ columns, plan: { copying, shape } }: BoundQuery, names: JsonNames, checker: Checker) {
     const { sources } = copying;
     const jsonNames = columns.map(({ name }) => names.get(name) ?? name);
     for (let start = 0, end = 1; start < columns.length; start = end++) {
       const field = sources[start];
       if (field !== undefined) {
-        this.#parts.push({ key: memberStart(jsonNames[start]!), span: reader.watch([field]) });
+        this.#parts.push({ key: memberStart(jsonNames[start]!), span: checker.watch([field]) });
         continue;
       }
       while (end < columns.length && sources[end] === undefined) end++;

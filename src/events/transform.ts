@@ -8,6 +8,7 @@ import type { BoundQuery } from './bind.js';
 import { Bridge, OFFSET_OF, PARTITION_OF } from './bridge.js';
 import { CallBook, type Callee } from './call-book.js';
 import { type Destination, evaluate } from './evaluation.js';
+import { Checker } from './json/checker.js';
 import { JsonReader } from './json/reader.js';
 import type { JsonNames } from './json/spelling.js';
 import { Layout } from './layout.js';
@@ -44,11 +45,11 @@ export class Transform {
   readonly #bound: BoundQuery;
   readonly #db: Database;
   readonly #bridge: Bridge;
-  readonly #reader: JsonReader;
+  readonly #checker: Checker;
   readonly #callees: ReadonlyMap<string, Callee>;
   readonly #names: JsonNames;
   readonly #layout: Layout;
-  /** Where the reader finds what each statement reads. */
+  /** Where the checker finds what each statement reads. */
   readonly #spans: Record<'forMessages' | 'forRows', number[]>;
   #statement: string | undefined;
   #resultBytesEach = 0;
@@ -58,10 +59,10 @@ export class Transform {
     this.#bound = bound;
     this.#db = db;
     this.#bridge = Bridge.of(db);
-    this.#reader = new JsonReader(shape, (field) =>
+    this.#checker = new Checker(shape, (field) =>
       log?.warn({ topic: bound.topic.name, field }, "A field is left out, since the topic's types do not declare it."),
     );
-    const watch = (portions: readonly Portion[]): number[] => portions.map(({ path }) => this.#reader.watch(path));
+    const watch = (portions: readonly Portion[]): number[] => portions.map(({ path }) => this.#checker.watch(path));
     this.#spans = { forMessages: watch(copying.read), forRows: watch(read) };
     this.#callees = new Map(
       [...results].map(([name, result]) => {
@@ -72,13 +73,13 @@ export class Transform {
       }),
     );
     this.#names = new Map([shape, ...results.values()].flatMap(renamedFields).map((it) => [it.name, it.jsonName]));
-    this.#layout = new Layout(bound, this.#names, this.#reader);
+    this.#layout = new Layout(bound, this.#names, this.#checker);
     this.batchSize = results.size > 0 ? FIRST_BATCH_SIZE : MAX_BATCH_SIZE;
   }
 
   /** How many values were left out, since no type declares their field. */
   get undeclared(): number {
-    return [...this.#callees.values()].reduce((sum, { reader }) => sum + reader.undeclared, this.#reader.undeclared);
+    return [...this.#callees.values()].reduce((sum, { reader }) => sum + reader.undeclared, this.#checker.undeclared);
   }
 
   /** Both lists are in the order of the messages. */
@@ -86,7 +87,7 @@ export class Transform {
     messages: readonly Message[],
     signal: AbortSignal,
   ): Promise<{ outputs: Output[]; rejects: Reject[] }> {
-    const batch = new Batch(messages, this.#bound.plan, this.#reader);
+    const batch = await Batch.check(messages, this.#bound.plan, this.#checker);
     const book = this.#bookOf(batch);
     const outputs: (Output & { index: number })[] = [];
     let isInOrder = true;
@@ -108,7 +109,7 @@ export class Transform {
   async toRows(messages: readonly Message[], signal: AbortSignal): Promise<Rows> {
     const { columns, plan } = this.#bound;
     const db = this.#db;
-    const batch = new Batch(messages, plan, this.#reader);
+    const batch = await Batch.check(messages, plan, this.#checker);
     const [table, statement] = [this.#bridge.newName(), this.#bridge.newName()];
     const selectList = [
       ...columns.map(({ name }, index) => `c${index} as ${identifier(name)}`),

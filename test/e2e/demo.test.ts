@@ -29,8 +29,9 @@ async function startDemo(env: NodeJS.ProcessEnv = {}) {
     reach: (text: string) => expect.poll(() => output.stdout, { timeout: 120_000 }).toContain(text),
     async expectNothingLeft() {
       expect(await readdir(scratch)).toEqual([]);
-      const { stdout } = await execute('ps', ['-A', '-o', 'pgid=']);
-      expect(stdout.split('\n').map(Number)).not.toContain(child.pid);
+      const groups = async () => (await execute('ps', ['-A', '-o', 'pgid='])).stdout.split('\n').map(Number);
+      // Ctrl-C orphans the children of initdb, which end and are reaped a moment later.
+      await expect.poll(groups, { timeout: 10_000 }).not.toContain(child.pid);
     },
   };
 }

@@ -161,3 +161,28 @@ test.each([
     message: expect.stringMatching(new RegExp(`^The type of t.v .*${problem.source}`)) as unknown,
   });
 });
+
+test('large batches, which another thread checks, give what small ones do', async () => {
+  const odd = [null, '{', { n: 1.5 }, { n: 7, extra: true }];
+  const values = Array.from({ length: 3000 }, (_, n) => (n % 100 < 4 ? odd[n % 100] : { n, text: 'é'.repeat(n) }));
+  const messages = messagesOf(values);
+  const outcome = async (size: number) => {
+    const fields: string[] = [];
+    const log = { debug() {}, info() {}, error() {}, warn: ({ field }: any) => fields.push(field) };
+    const transform = await rig.transform({ n: 'BIGINT', text: 'VARCHAR' }, 'select text, n + 1 as m from t', [], log);
+    const parts = Array.from({ length: 3000 / size }, (_, at) => messages.slice(at * size, (at + 1) * size));
+    const results = await Promise.all(parts.map((part) => transform.toMessages(part, NEVER)));
+    results.push(await transform.toMessages(messages.slice(0, size), NEVER));
+    return {
+      lines: results.slice(0, -1).flatMap(({ outputs }) => outputs.map(({ value }) => value.toString())),
+      reasons: results
+        .slice(0, -1)
+        .flatMap(({ rejects }) => rejects.map(({ message, reason }) => [message.offset, reason])),
+      again: results.at(-1)!.outputs[1]!.value.toString(),
+      fields,
+    };
+  };
+  const small = await outcome(50);
+  expect([small.lines.length, small.reasons.length, small.fields]).toEqual([2910, 90, ['extra']]);
+  expect(await outcome(1000)).toEqual(small);
+});

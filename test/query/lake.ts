@@ -22,6 +22,7 @@ export function configOf(path: string, tables: readonly string[] = []): Config {
     memoryBytes: 1e9,
     topicTables: [],
     jobs: [],
+    datasets: [],
     http: false,
     tables: tables.map((name) => ({ name, query: '', key: [], partitionBy: [], precombine: '' })),
   };
