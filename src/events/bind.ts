@@ -6,9 +6,9 @@ import { refuseNondeterminism } from '../sql/determinism.js';
 import { type Functions, listFunctions } from '../sql/functions.js';
 import { inlineDefinitions, outlineDefinitions } from '../sql/inline.js';
 import { aliasOf } from '../sql/inputs.js';
-import { foldCase } from '../sql/names.js';
+import { foldCase, sameName } from '../sql/names.js';
 import { bindingProblem } from '../sql/plan.js';
-import { columnRef, sameName } from '../sql/scope.js';
+import { columnRef } from '../sql/scope.js';
 import {
   expressionsOf,
   formatExpression,

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { asLakejoinError, messageOf } from '../errors.js';
-import type { Bell } from './bell.js';
+import type { Bell } from '../bell.js';
 import type { Cluster } from './cluster.js';
 import { BlockedAt, describeCode, type Place, refusal } from './errors.js';
 import { type Fetched, fetchRaw } from './fetch.js';

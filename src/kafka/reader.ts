@@ -1,4 +1,4 @@
-import { Bell } from './bell.js';
+import { Bell } from '../bell.js';
 import type { Cluster } from './cluster.js';
 import { type FetchedBatch, Fetcher, type FetchOptions, NO_EPOCH, unreadable } from './fetcher.js';
 import type { Message } from './message.js';

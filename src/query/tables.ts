@@ -6,6 +6,7 @@ import { identifier } from '../duckdb/quote.js';
 import { LakejoinError } from '../errors.js';
 import type { Instant } from '../hudi/instant.js';
 import { HudiTable } from '../hudi/table.js';
+import { sameName } from '../sql/names.js';
 import type { Store } from '../storage/store.js';
 import { commitToRead } from './history.js';
 import type { Period } from './times.js';
@@ -53,10 +54,6 @@ export function openTables(
     }
     return { table, asOf: await commitToRead(table, period) };
   });
-}
-
-export function sameName(a: string, b: string): boolean {
-  return a.toLowerCase() === b.toLowerCase();
 }
 
 /** Refuses what the reader would take for an empty table, or for null columns. */

@@ -1,14 +1,6 @@
 import { refuseCaselessGroup } from './equality.js';
-import {
-  columnOf,
-  columnTerm,
-  coversKey,
-  type Field,
-  type Resolver,
-  sameName,
-  type Scope,
-  type Term,
-} from './scope.js';
+import { sameName } from './names.js';
+import { columnOf, columnTerm, coversKey, type Field, type Resolver, type Scope, type Term } from './scope.js';
 import { type Expression, ownExpressionsOf, type QueryNode } from './syntax.js';
 
 /** A term, and how the SELECT at hand can spell it. */

@@ -1,17 +1,8 @@
 import { alignOperands, commonEquality, refuseRounding, refuseUnlessPlain, unpadOperands } from './equality.js';
 import { groupingsOf, isKeptBy, type Grouping, refuseCaselessGroups } from './grouping.js';
 import { aliasOf, type Input } from './inputs.js';
-import { foldCase } from './names.js';
-import {
-  columnOf,
-  columnTerm,
-  type Field,
-  type Fields,
-  type Resolver,
-  sameName,
-  type Scope,
-  type Term,
-} from './scope.js';
+import { foldCase, sameName } from './names.js';
+import { columnOf, columnTerm, type Field, type Fields, type Resolver, type Scope, type Term } from './scope.js';
 import {
   conjunctsOf,
   type Expression,

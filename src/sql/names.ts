@@ -2,3 +2,7 @@
 export function foldCase(name: string): string {
   return name.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
 }
+
+export function sameName(a: string | undefined, b: string | undefined): boolean {
+  return (a && foldCase(a)) === (b && foldCase(b));
+}

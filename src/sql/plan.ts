@@ -7,7 +7,8 @@ import { type Functions, listFunctions } from './functions.js';
 import { inlineDefinitions, outlineDefinitions } from './inline.js';
 import { aliasOf, type Input, type InputTable, renameInputs, starsOver } from './inputs.js';
 import { type Block, Lineage } from './lineage.js';
-import { Resolver, sameName, type Term } from './scope.js';
+import { sameName } from './names.js';
+import { Resolver, type Term } from './scope.js';
 import {
   constant,
   expressionsOf,

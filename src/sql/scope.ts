@@ -1,7 +1,7 @@
 import { alternativesOf, commonEquality } from './equality.js';
 import type { Functions } from './functions.js';
 import type { Equality, Input, InputColumn } from './inputs.js';
-import { foldCase } from './names.js';
+import { sameName } from './names.js';
 import { type Expression, expressionsOf } from './syntax.js';
 
 /** A value that depends on one row of one input, and on nothing else. */
@@ -46,10 +46,6 @@ const ROW_WISE_CLASSES = new Set([
 ]);
 /** Null in, null out. */
 const STRICT_FUNCTIONS = new Set(['lower', 'upper', 'trim', 'ltrim', 'rtrim', 'date_trunc', '+', '-', '*']);
-
-export function sameName(a: string | undefined, b: string | undefined): boolean {
-  return (a && foldCase(a)) === (b && foldCase(b));
-}
 
 export function columnRef(...path: string[]): Expression {
   return { class: 'COLUMN_REF', type: 'COLUMN_REF', alias: '', column_names: path };

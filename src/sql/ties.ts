@@ -1,6 +1,7 @@
 import { ORDERED_AGGREGATES, ORDERED_WINDOWS } from './determinism.js';
 import type { Block } from './lineage.js';
-import { columnRef, type Resolver, sameName } from './scope.js';
+import { sameName } from './names.js';
+import { columnRef, type Resolver } from './scope.js';
 import { constant, type Expression, operandsOf, ownExpressionsOf, type QueryNode } from './syntax.js';
 
 const FRAMELESS_WINDOWS = new Set(['row_number', 'ntile', 'lag', 'lead']);

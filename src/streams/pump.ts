@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Transform } from '../events/transform.js';
 import type { UserFunction } from '../functions/user-function.js';
-import { Bell } from '../kafka/bell.js';
+import { Bell } from '../bell.js';
 import type { Batch, TopicReader } from '../kafka/reader.js';
 
 export type Transformed = Batch & Awaited<ReturnType<Transform['toMessages']>>;

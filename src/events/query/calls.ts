@@ -1,5 +1,6 @@
 /** Replaces the calls of users' functions by look-ups of their results, which `Bridge` answers. */
-import { columnRef, sameName } from '../../sql/scope.js';
+import { sameName } from '../../sql/names.js';
+import { columnRef } from '../../sql/scope.js';
 import {
   conjunctsOf,
   constant,

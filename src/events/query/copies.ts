@@ -1,8 +1,7 @@
 /** Finds the columns that a query only hands on. They are copied past DuckDB, which is several times quicker. */
 import type { Column } from '../../duckdb/database.js';
 import { aliasOf } from '../../sql/inputs.js';
-import { foldCase } from '../../sql/names.js';
-import { sameName } from '../../sql/scope.js';
+import { foldCase, sameName } from '../../sql/names.js';
 import { type Expression, expressionsOf, type QueryNode, type TableRef } from '../../sql/syntax.js';
 import { isVerbatim, type StructShape } from '../types/shape.js';
 import { namesIn, type Portion, portionsRead } from './portions.js';

@@ -1,8 +1,7 @@
 /** Which parts of a message DuckDB must get. The less it parses, the quicker it is. */
 import { identifier, literal } from '../../duckdb/quote.js';
 import { columnUsage } from '../../sql/inputs.js';
-import { foldCase } from '../../sql/names.js';
-import { sameName } from '../../sql/scope.js';
+import { foldCase, sameName } from '../../sql/names.js';
 import { expressionsOf, type QueryNode, tableRefsOf } from '../../sql/syntax.js';
 import { FEED } from '../bridge.js';
 import type { EnvelopeColumn } from '../envelope.js';

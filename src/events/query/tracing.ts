@@ -2,7 +2,8 @@
 import type { Column } from '../../duckdb/database.js';
 import type { Functions } from '../../sql/functions.js';
 import { aliasOf } from '../../sql/inputs.js';
-import { columnRef, sameName } from '../../sql/scope.js';
+import { sameName } from '../../sql/names.js';
+import { columnRef } from '../../sql/scope.js';
 import {
   type Expression,
   expressionsOf,

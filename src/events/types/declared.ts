@@ -5,7 +5,7 @@ import { readTextFile } from '../../config/text-file.js';
 import type { Database } from '../../duckdb/database.js';
 import { LakejoinError } from '../../errors.js';
 import { type DuckDBType, DuckDBTypeId } from '../../packages/duckdb.js';
-import { sameName } from '../../sql/scope.js';
+import { sameName } from '../../sql/names.js';
 import { parseQuery } from '../../sql/syntax.js';
 import { readJsonSchema } from './json-schema.js';
 import { ANY_JSON, integerOf, listOf, mapOf, MAX_TYPE_DEPTH, type Shape, structOf, type StructShape } from './shape.js';

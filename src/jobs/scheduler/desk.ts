@@ -5,7 +5,7 @@ import type { Writer } from '../../commit/writer.js';
 import { mapLightly } from '../../concurrency.js';
 import type { JobConfig } from '../../config/jobs-config.js';
 import { asLakejoinError } from '../../errors.js';
-import { Bell } from '../../kafka/bell.js';
+import { Bell } from '../../bell.js';
 import { problemOf } from '../../status/problem.js';
 import { upstreamOf } from '../dependencies.js';
 import { readDone } from '../output/ledger.js';

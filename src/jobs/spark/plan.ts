@@ -3,6 +3,7 @@ import type { Config } from '../../config/config.js';
 import type { DatasetConfig, JobConfig } from '../../config/jobs-config.js';
 import { tableNames } from '../../config/tables.js';
 import { LakejoinError } from '../../errors.js';
+import { sameName } from '../../sql/names.js';
 import type { Interval } from '../attempt.js';
 import type { Params } from '../params.js';
 import { type Parameter, parametersOf } from '../sql/parameters.js';
@@ -76,10 +77,6 @@ function statementOf(job: JobConfig): Token[] {
 
 function lineBreaksOf({ text }: Token): string {
   return text.replace(/[^\n]/g, '');
-}
-
-function sameName(a: string, b: string): boolean {
-  return a.toLowerCase() === b.toLowerCase();
 }
 
 function refuse(job: JobConfig, fault: string, remedy: string): never {
