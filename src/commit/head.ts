@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { LakejoinError } from '../errors.js';
 import type { Store } from '../storage/store.js';
 
@@ -79,4 +80,9 @@ export class LeaseLost extends LakejoinError {
   constructor() {
     super('unavailable', 'Another lakejoin process has taken over as the writer.', 'This one waits as a standby.');
   }
+}
+
+/** A key of its own, with which any process may try out the store's conditional writes. */
+export function probeKey(name: string): string {
+  return `${controlPrefix(name)}probe-${randomUUID()}`;
 }

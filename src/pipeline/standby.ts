@@ -1,6 +1,5 @@
-import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { controlPrefix, LeaseLost, readHead } from '../commit/head.js';
+import { LeaseLost, probeKey, readHead } from '../commit/head.js';
 import { ReloadNeeded } from '../errors.js';
 import { keepTrying, mayPass, type Retries } from '../retry.js';
 import { StateFolder } from '../state/folder.js';
@@ -40,7 +39,7 @@ export function writeOrStandBy<Progress extends LakeProgress>(
       );
       if (served) return;
       if (!hasStarted) {
-        await probeConditionalWrites(store, `${controlPrefix(origin.name)}probe-${randomUUID()}`);
+        await probeConditionalWrites(store, probeKey(origin.name));
         await service.check();
       }
       await shedState(context, performance.now() - servedAt);

@@ -1,6 +1,5 @@
-import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { controlPrefix, type Pending, readHead } from '../commit/head.js';
+import { controlPrefix, type Pending, probeKey, readHead } from '../commit/head.js';
 import { mapLightly } from '../concurrency.js';
 import { LakejoinError } from '../errors.js';
 import type { Context, LakeContext } from '../pipeline/context.js';
@@ -43,7 +42,7 @@ export async function checkWrites(
   await findings.attempt('storage', async () => {
     const { storage, name } = config;
     if (storage?.kind === 'folder') return findings.pass('storage', await describeFolder(storage.path, 'storage.url'));
-    const key = `${controlPrefix(name)}probe-${randomUUID()}`;
+    const key = probeKey(name);
     await store.list(controlPrefix(name), { shallow: true });
     // First, so that we write nothing that we could not remove.
     await store.delete([key]);

@@ -34,10 +34,5 @@ export async function planStream(db: Database, config: Config, stream: StreamCon
     const message = `The stream ${stream.name} would write the topic ${from}, which it reads, and so never end.`;
     throw new LakejoinError('config', message, 'Give its output and its dead letters topics of their own.');
   }
-  const twin = config.streams.find(({ name, group }) => group === stream.group && name !== stream.name);
-  if (twin) {
-    const message = `The streams ${stream.name} and ${twin.name} share the group ${stream.group}, and so would share its offsets.`;
-    throw new LakejoinError('config', message, 'Give each stream its own `group`.');
-  }
   return { ...stream, bound, from };
 }

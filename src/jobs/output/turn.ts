@@ -1,7 +1,7 @@
 /** A job's table has no standing writer. Whoever has something to do there takes a turn with the lease. */
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { controlPrefix, LeaseLost } from '../../commit/head.js';
+import { LeaseLost, probeKey } from '../../commit/head.js';
 import type { Writer } from '../../commit/writer.js';
 import { ReloadNeeded } from '../../errors.js';
 import type { Host } from '../../host.js';
@@ -55,7 +55,7 @@ export async function takeTurn<Result>(
   const { config, store, origin } = context;
   const table = origin.tables[0]!;
   await readOutputHead(store, config, table);
-  if (!probed.has(store)) await probeConditionalWrites(store, `${controlPrefix(origin.name)}probe-${randomUUID()}`);
+  if (!probed.has(store)) await probeConditionalWrites(store, probeKey(origin.name));
   probed.add(store);
   for (let restarts = 0; ; restarts++) {
     const writer = await acquire(context, patienceMs);

@@ -1,5 +1,4 @@
-import { randomUUID } from 'node:crypto';
-import { controlPrefix, DamagedHead } from '../../commit/head.js';
+import { DamagedHead, probeKey } from '../../commit/head.js';
 import { LakejoinError } from '../../errors.js';
 import { statePath } from '../../pipeline/context.js';
 import { StateFolder } from '../../state/folder.js';
@@ -14,7 +13,7 @@ export const STANDBY_POLL_MS = 1000;
 export async function prepare({ config, store }: JobsContext): Promise<void> {
   config.alerts.webhook?.();
   config.alerts.email?.smtp();
-  await probeConditionalWrites(store, `${controlPrefix(schedulerName(config))}probe-${randomUUID()}`);
+  await probeConditionalWrites(store, probeKey(schedulerName(config)));
 }
 
 /** Does the work as the scheduler. False if another process is the scheduler. */
